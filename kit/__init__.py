@@ -1,0 +1,72 @@
+"""RL Clinic: find, understand and fix the faults between an env and an RL library.
+
+Names load on first use, so that ``import kit`` needs only numpy and gymnasium.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kit import envs, sequences, wrappers
+from kit.extras import needs_lab
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from kit import nn
+    from kit.diagnosis.adapting import adapt
+    from kit.diagnosis.diagnosing import diagnose
+    from kit.diagnosis.explaining import explain
+    from kit.learn.curves import Curves
+    from kit.learn.training import train
+    from kit.notebook.comparison import Comparison, compare
+    from kit.notebook.failures import expect_failure
+
+__version__ = "0.1.0"
+__all__ = [
+    "Comparison",
+    "Curves",
+    "adapt",
+    "compare",
+    "diagnose",
+    "envs",
+    "expect_failure",
+    "explain",
+    "nn",
+    "sequences",
+    "train",
+    "wrappers",
+]
+
+_HOMES = {
+    "Comparison": "kit.notebook.comparison",
+    "Curves": "kit.learn.curves",
+    "adapt": "kit.diagnosis.adapting",
+    "compare": "kit.notebook.comparison",
+    "diagnose": "kit.diagnosis.diagnosing",
+    "expect_failure": "kit.notebook.failures",
+    "explain": "kit.diagnosis.explaining",
+    "train": "kit.learn.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    with needs_lab(f"kit.{name}"):
+        if name == "nn":
+            return import_module("kit.nn")
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'kit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
+
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    """Explain failing cells, after ``%load_ext kit``."""
+    import_module("kit.notebook.extension").load(shell)
+
+
+def unload_ipython_extension(shell: "InteractiveShell") -> None:
+    """Stop explaining failing cells, after ``%unload_ext kit``."""
+    import_module("kit.notebook.extension").unload(shell)

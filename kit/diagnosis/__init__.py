@@ -1,0 +1,1 @@
+"""Causes, env probing, library rules and traceback explanations."""

@@ -1,0 +1,1 @@
+"""Running the notebooks, and reproducing the reports on the real libraries."""

@@ -1,0 +1,1 @@
+"""Fixes on the env side."""
