@@ -1,0 +1,67 @@
+"""A finding: one cause from the catalogue, seen in one place."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, get_args
+
+from kit.diagnosis.causes import CAUSES
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+JSON_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What is wrong, where, and what to do. Texts are plain; backticks mark code.
+
+    Attributes:
+        code: a key of `CAUSES`.
+        severity: an ``error`` crashes or trains on wrong data, a ``warning`` is probably a
+            mistake, and a ``note`` is worth knowing.
+        where: the subject of the headline, such as ``observation["state"]``.
+        found: the rest of the headline, such as ``has shape (1, 72)``.
+        expected: what should have been there.
+        fix: the remedy, in the reader's own numbers. Defaults to the catalogue's.
+        lesson: the notebook that teaches it. Defaults to the catalogue's.
+        why: what this leads to, or why this cause is suspected.
+        numbers: what each number in an error message means, one sentence each.
+        confidence: how sure an explanation is, in a word.
+        confirm: how to check that this is the cause.
+        episode: the episode in which it was first seen, counted from 1.
+        step: the step of that episode, counted from 1; 0 is its ``reset``.
+        replay: Python code, with seeds and actions, that shows it again on a new ``env``.
+    """
+
+    code: str
+    severity: Severity
+    where: str
+    found: str
+    expected: str = ""
+    fix: str = ""
+    lesson: str = ""
+    why: str = ""
+    numbers: tuple[str, ...] = ()
+    confidence: str = ""
+    confirm: str = ""
+    episode: int | None = None
+    step: int | None = None
+    replay: str = ""
+
+    def __post_init__(self) -> None:
+        if self.code not in CAUSES:
+            raise ValueError(f"{self.code!r} is not in the catalogue of causes.")
+        if self.severity not in SEVERITIES:
+            raise ValueError(f"severity is {self.severity!r}; give one of {SEVERITIES}.")
+        cause = CAUSES[self.code]
+        object.__setattr__(self, "fix", self.fix or cause.fix)
+        object.__setattr__(self, "lesson", self.lesson or cause.lesson)
+        object.__setattr__(self, "numbers", tuple(self.numbers))
+
+    @property
+    def headline(self) -> str:
+        """`where` and `found` as one sentence."""
+        return f"{self.where} {self.found}".strip()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return every field as plain JSON data. ``Finding(**data)`` is the reverse."""
+        return {**asdict(self), "numbers": list(self.numbers)}
