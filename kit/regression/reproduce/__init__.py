@@ -1,0 +1,1 @@
+"""Running the reported failures, and their fixes, on the real libraries."""

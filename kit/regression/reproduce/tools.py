@@ -1,0 +1,154 @@
+"""Call uv with the user's pip settings, and find or fetch a Python for it."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+# uv reads neither pip's files nor its variables, so a mirror or a folder of wheels would be lost.
+# Constraints are not passed on: they are meant for the user's packages, not for these old pins.
+_UV_VARIABLES = {
+    "index-url": "UV_DEFAULT_INDEX",
+    "extra-index-url": "UV_EXTRA_INDEX_URL",
+    "find-links": "UV_FIND_LINKS",
+    "trusted-host": "UV_INSECURE_HOST",
+    "cert": "SSL_CERT_FILE",
+    "proxy": "ALL_PROXY",
+    "timeout": "UV_HTTP_TIMEOUT",
+    "default-timeout": "UV_HTTP_TIMEOUT",
+}
+_CONDAS = ("micromamba", "mamba", "conda")
+
+
+class SetupError(RuntimeError):
+    """An environment could not be built; the message says what is missing."""
+
+
+def cache_folder() -> Path:
+    """Where environments, and the downloads that they are linked to, are kept."""
+    return user_cache_path("rl-clinic") / "libraries"
+
+
+def uv(*words: str, stdin: str = "") -> str:
+    """Run uv and return what it prints, or raise `SetupError` with its complaint."""
+    settings = pip_settings()
+    variables = {"UV_CACHE_DIR": str(cache_folder() / "downloads"), **uv_variables(settings)}
+    if words[0] == "pip" and settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+        words += ("--no-index",)
+    return _call([_find_uv(), *words], {**variables, **os.environ}, stdin)
+
+
+def pip_settings() -> dict[str, str]:
+    """The options that ``pip install`` would take from its files and from ``PIP_*`` variables."""
+    from_variables = {
+        name.removeprefix("PIP_").lower().replace("_", "-"): value
+        for name, value in os.environ.items()
+        if name.startswith("PIP_")
+    }
+    return {**_pip_files(), **from_variables}
+
+
+def uv_variables(settings: dict[str, str]) -> dict[str, str]:
+    """Translate pip's options into the variables that tell uv the same."""
+    variables = {}
+    for option, variable in _UV_VARIABLES.items():
+        value = settings.get(option, "").strip()
+        if not value:
+            continue
+        if option == "find-links":
+            # pip passes over a folder that is not there, where uv would stop.
+            places = [os.path.expanduser(place) for place in value.split()]
+            value = ",".join(
+                place if "://" in place else os.path.abspath(place)
+                for place in places
+                if "://" in place or os.path.exists(place)
+            )
+        elif option.endswith("timeout"):
+            value = value.partition(".")[0]
+        elif option == "extra-index-url":
+            variables["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # uv's name for what pip does
+        if value:
+            variables[variable] = value.replace("\n", " ")
+    return variables
+
+
+def find_python(version: str) -> str:
+    """Return a Python such as ``"3.8"``: the machine's own, else one that uv or conda fetches."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    # pyenv's shims on PATH answer only for the versions that are switched on.
+    for python in sorted(pyenv.glob(f"versions/{version}.*/bin/python{version}")):
+        return str(python)
+    find = ("python", "find", "--system", "--no-project", version)
+    try:
+        return uv(*find).strip()
+    except SetupError:
+        pass
+    for fetch in (_python_from_uv, _python_from_conda):
+        try:
+            return fetch(version, cache_folder() / f"python-{version}")
+        except SetupError as error:
+            reason = error
+    raise SetupError(
+        f"Python {version} is missing, and neither uv nor conda could fetch it. Install it, for "
+        f"example with `pyenv install {version}`, and run this again.\n{reason}"
+    )
+
+
+def _python_from_uv(version: str, folder: Path) -> str:
+    # Asking for a venv makes uv download a Python without putting it on the user's PATH.
+    shutil.rmtree(folder.with_name(f"{folder.name}-uv"), ignore_errors=True)
+    uv("venv", "--no-project", "--python", version, f"{folder}-uv")
+    return uv("python", "find", "--system", "--no-project", version).strip()
+
+
+def _python_from_conda(version: str, folder: Path) -> str:
+    python = folder / ("python.exe" if os.name == "nt" else "bin/python")
+    finished = folder / "finished"
+    if not finished.exists():
+        conda = next(filter(None, map(shutil.which, _CONDAS)), None)
+        if conda is None:
+            raise SetupError(f"None of {', '.join(_CONDAS)} is on PATH.")
+        shutil.rmtree(folder, ignore_errors=True)
+        create = [conda, "create", "--yes", "--prefix", str(folder), f"python={version}"]
+        _call([*create, "--override-channels", "--channel", "conda-forge"], dict(os.environ))
+        finished.touch()
+    return str(python)
+
+
+def _find_uv() -> str:
+    beside_python = shutil.which("uv", path=Path(sys.executable).parent)
+    found = beside_python or shutil.which("uv")
+    if found is None:
+        raise SetupError("uv is missing. Install it with: pip install uv")
+    return found
+
+
+@cache
+def _pip_files() -> dict[str, str]:
+    pip = shutil.which("pip", path=Path(sys.executable).parent) or shutil.which("pip")
+    if pip is None:
+        return {}
+    listing = subprocess.run([pip, "config", "list"], capture_output=True, text=True).stdout
+    return {
+        line.partition("=")[0].removeprefix(section): ast.literal_eval(line.partition("=")[2])
+        for section in ("global.", "install.")
+        for line in listing.splitlines()
+        if line.startswith(section)
+    }
+
+
+def _call(command: list[str], variables: dict[str, str], stdin: str = "") -> str:
+    # From the cache folder, so that uv takes no settings from whatever project the user is in.
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    done = subprocess.run(
+        command, env=variables, cwd=cache_folder(), input=stdin, capture_output=True, text=True
+    )
+    if done.returncode:
+        complaint = "\n".join(done.stderr.strip().splitlines()[-12:])
+        raise SetupError(f"{Path(command[0]).name} {command[1]} failed:\n{complaint}")
+    return done.stdout
