@@ -1,0 +1,83 @@
+"""Spaces whose values are one array: their bounds, and checked copies of their values."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+CHOICE_SPACES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+ARRAY_SPACES = (spaces.Box, *CHOICE_SPACES)
+
+
+def bounds(space: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the least and greatest value of each entry, inclusive, in the space's shape."""
+    if isinstance(space, spaces.Box):
+        return np.asarray(space.low), np.asarray(space.high)
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape, np.int64), np.ones(space.shape, np.int64)
+    counts = np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec, np.int64)
+    # MultiDiscrete has no start in gymnasium 0.29.0.
+    low = np.zeros_like(counts) + np.asarray(getattr(space, "start", 0), np.int64)
+    return np.asarray(low), np.asarray(low + counts - 1)
+
+
+def choice_counts(space: Space) -> np.ndarray:
+    """Return how many values each entry of an integer space can take, as a flat array."""
+    low, high = bounds(space)
+    return high.astype(np.int64).ravel() - low.astype(np.int64).ravel() + 1
+
+
+def copy_observation(observation: Any) -> Any:
+    """Copy deeply; arrays and plain dicts, the usual cases, skip the cost of ``deepcopy``."""
+    if type(observation) is np.ndarray:
+        return observation.copy()
+    if type(observation) is dict:
+        return {key: copy_observation(value) for key, value in observation.items()}
+    return deepcopy(observation)
+
+
+class ActionReader:
+    """Checks actions as they arrive, so that a bad one fails in the step that sent it."""
+
+    def __init__(self, space: Any) -> None:
+        self.space = space
+        self.low, self.high = bounds(space)
+        self.is_choice = isinstance(space, CHOICE_SPACES)
+
+    def read(self, actions: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
+        """Return a copy in the space's dtype, of shape ``[*batch, *space.shape]``.
+
+        A float outside a Box is let through: whether to clip it is the env's decision.
+        """
+        array = np.asarray(actions)
+        expected = batch + self.space.shape
+        if array.shape != expected or array.dtype.kind not in "biuf":
+            what = f"{batch[0]} actions from" if batch else "an action from"
+            raise ValueError(
+                f"Expected {what} {self.space}: numbers of shape {expected}. "
+                f"Got {array.dtype} of shape {array.shape}."
+            )
+        if not self.is_choice:
+            return self.cast(array)
+        valid = (array >= self.low) & (array <= self.high)
+        if array.dtype.kind == "f":
+            valid &= array == np.rint(array)
+        if not valid.all():
+            raise ValueError(
+                f"The action {array} is outside {self.space}; "
+                f"give whole numbers from {self.low} to {self.high}."
+            )
+        return array.astype(self.space.dtype)
+
+    def cast(self, array: np.ndarray) -> np.ndarray:
+        """Copy into the space's dtype. Integers are rounded and clipped, not cut and wrapped."""
+        if self.space.dtype.kind != "f" and array.dtype != self.space.dtype:
+            whole = np.rint(array) if array.dtype.kind == "f" else array
+            array = np.clip(whole, self.low, self.high)
+        return np.array(array, self.space.dtype)
+
+
+def as_sampled(space: Space, action: np.ndarray) -> Any:
+    """Give one action the type that ``space.sample()`` has: a Discrete one must be hashable."""
+    return np.asarray(action)[()] if isinstance(space, spaces.Discrete) else np.asarray(action)
