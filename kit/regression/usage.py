@@ -1,0 +1,13 @@
+"""The error for a command that was called wrongly."""
+
+import sys
+
+
+class UsageError(Exception):
+    """The call cannot be carried out. Its message is one line: the cause, then the remedy."""
+
+
+def refuse(command: str, error: UsageError) -> int:
+    """Print the error as one line, and return the exit status for a wrong call."""
+    print(f"kit {command}: {' '.join(str(error).splitlines())}", file=sys.stderr)
+    return 2
