@@ -1,0 +1,91 @@
+"""Layers that hold ``S`` independent networks and run them in one ``baddbmm``.
+
+Each takes one random generator per network, and inputs whose first axis is ``S``. A stack of one
+takes any leading axes, like an ordinary layer.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+Generators = Sequence[torch.Generator | None]
+
+
+class Linear(nn.Module):
+    """``[S, ..., inputs]`` to ``[S, ..., outputs]``, with orthogonal initial weights."""
+
+    def __init__(self, generators: Generators, inputs: int, outputs: int, gain: float = 1.0):
+        super().__init__()
+        weight = torch.empty(len(generators), inputs, outputs)
+        for matrix, generator in zip(weight, generators, strict=True):
+            nn.init.orthogonal_(matrix, gain, generator)
+        self.weight = nn.Parameter(weight)
+        self.bias = nn.Parameter(torch.zeros(len(generators), 1, outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim == 3 and len(x) == len(self.weight):
+            return torch.baddbmm(self.bias, x, self.weight)
+        rows = x.reshape(len(self.weight), -1, x.shape[-1])
+        return torch.baddbmm(self.bias, rows, self.weight).view(*x.shape[:-1], -1)
+
+
+class MLP(nn.Module):
+    """Linear layers of the given widths, each followed by the activation."""
+
+    def __init__(
+        self,
+        generators: Generators,
+        *widths: int,
+        activation: Callable[[Tensor], Tensor] = torch.relu,
+    ) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Linear(generators, a, b, 2**0.5) for a, b in pairwise(widths))
+        self.activation = activation
+
+    def forward(self, x: Tensor) -> Tensor:
+        """``[S, ..., widths[0]]`` to ``[S, ..., widths[-1]]``."""
+        for layer in self.layers:
+            x = self.activation(layer(x))
+        return x
+
+
+class LSTM(nn.Module):
+    """An LSTM whose state is one tensor, ``[h, c]`` side by side. Size 0 remembers nothing."""
+
+    def __init__(self, generators: Generators, inputs: int, size: int) -> None:
+        super().__init__()
+        self.size = size
+        if size:
+            self.from_input = Linear(generators, inputs, 4 * size)
+            self.from_state = Linear(generators, size, 4 * size)
+
+    def forward(
+        self, x: Tensor, state: Tensor, first: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Run over a sequence.
+
+        Args:
+            x: ``[S, ..., T, inputs]``.
+            state: ``[S, ..., 2 * size]``, before the first step.
+            first: ``[S, ..., T]``, true where an episode starts and the state is cleared.
+
+        Returns:
+            The output after each step, ``[S, ..., T, size]``, and the last state.
+        """
+        if not self.size:
+            return x[..., :0], state
+        h, c = state.chunk(2, -1)
+        keep = None if first is None else (~first).to(x.dtype).unsqueeze(-1)
+        outputs = []
+        for t, gates in enumerate(self.from_input(x).unbind(-2)):
+            if keep is not None:
+                h, c = h * keep[..., t, :], c * keep[..., t, :]
+            # One sigmoid serves all four gates, since tanh(x) = 2 sigmoid(2x) - 1.
+            gates = (gates + self.from_state(h)).sigmoid()
+            write, retain, candidate, show = gates.chunk(4, -1)
+            c = torch.addcmul(retain * c, write, 2 * candidate - 1)
+            h = show * c.tanh()
+            outputs.append(h)
+        return torch.stack(outputs, -2), torch.cat([h, c], -1)
