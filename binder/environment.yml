@@ -1,0 +1,22 @@
+# A copy of ../environment.yml, which Binder ignores once this folder exists.
+name: rl-clinic
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - gymnasium>=1.1
+  - ipykernel>=6.29
+  - ipython>=8.18
+  - ipywidgets>=8.1
+  - joblib>=1.4
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.8
+  - nbformat>=5.10
+  - numpy>=1.23
+  - papermill>=2.6
+  - psutil>=5.9
+  - pytorch-cpu>=2.4
+  - tqdm>=4.66
+  - uv>=0.5
