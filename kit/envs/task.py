@@ -15,6 +15,9 @@ class Task(ABC):
     length: int
     """Steps after which an episode is truncated."""
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
     @abstractmethod
     def start(self, random: np.random.Generator) -> np.ndarray:
         """Draw the state of one new episode."""

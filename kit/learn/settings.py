@@ -1,0 +1,51 @@
+"""Check an algorithm's settings before any work is done."""
+
+from dataclasses import fields
+from difflib import get_close_matches
+from math import isfinite
+from numbers import Integral, Real
+from typing import Any
+
+MAY_BE_ZERO = {"burn_in", "lag", "learning_starts", "memory"}
+FRACTIONS = {"gamma", "lam", "tau", "final_epsilon", "exploration_fraction"}
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    """Return ``value`` as an int, or say what is wrong with it."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not (isinstance(value, Integral) or float(value).is_integer()):
+        raise TypeError(f"{name} is {value!r}; give a whole number, {least} or more.")
+    if value < least:
+        raise ValueError(f"{name} is {value!r}; give a whole number, {least} or more.")
+    return int(value)
+
+
+def make_settings(algo: str, settings_class: type, given: dict[str, Any]) -> Any:
+    """Build an algorithm's ``Settings``; each value must be of the same kind as its default."""
+    defaults = {field.name: field.default for field in fields(settings_class)}
+    for name in given.keys() - defaults.keys():
+        raise ValueError(
+            f"{algo} has no setting {name!r}.{did_you_mean(name, defaults)} Its settings are: "
+            f"{', '.join(defaults)}."
+        )
+    return settings_class(**{name: _check(name, given[name], defaults[name]) for name in given})
+
+
+def did_you_mean(word: Any, known: Any) -> str:
+    """A sentence that suggests the nearest known word, if one is near."""
+    nearest = get_close_matches(str(word).lower(), list(known), 1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def _check(name: str, value: Any, default: Any) -> Any:
+    if callable(default):
+        if not callable(value):
+            raise TypeError(f"{name} is {value!r}; give a callable like {default.__name__}.")
+        return value
+    if isinstance(default, int):
+        return whole_number(name, value, 0 if name in MAY_BE_ZERO else 1)
+    wanted = "a number from 0 to 1" if name in FRACTIONS else "a finite number, 0 or more"
+    in_range = isinstance(value, Real) and isfinite(value) and float(value) >= 0
+    if not in_range or (name in FRACTIONS and value > 1):
+        raise ValueError(f"{name} is {value!r}; give {wanted}.")
+    return float(value)

@@ -1,0 +1,172 @@
+"""Build one vector env for all seeds, as fast a one as plays the same episodes."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from kit import wrappers
+from kit.envs.cartpole import IndependentCartPoles
+from kit.envs.task_vector import TaskVectorEnv
+from kit.wrappers import vector
+
+EnvSource = str | EnvSpec | Callable[[], gym.Env | VectorEnv]
+
+# Vector envs in which each copy has a random stream of its own, so that seeds can share one.
+_SHAREABLE: dict[Any, Callable[..., VectorEnv]] = {
+    "gymnasium.envs.classic_control.cartpole:CartPoleVectorEnv": IndependentCartPoles,
+    "kit.envs.task_vector:TaskVectorEnv": TaskVectorEnv,
+}
+_VECTOR_TWINS: dict[Any, Callable[..., VectorEnv]] = {
+    wrappers.ActionStack: vector.ActionStack,
+    wrappers.DelayAction: vector.DelayAction,
+    wrappers.FlattenAction: vector.FlattenAction,
+    gym.wrappers.FlattenObservation: gym.wrappers.vector.FlattenObservation,
+}
+_ADDED_BY_MAKE = gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker
+
+
+def resolve(env: Any) -> EnvSpec | Callable[[], gym.Env | VectorEnv]:
+    """Look an id up, so that a process that has not registered it can still make the env."""
+    if isinstance(env, str):
+        if env in gym.registry:
+            return gym.registry[env]
+        with gym.make(env) as made:  # Imports "module:Id", or says which ids are near.
+            assert made.spec is not None
+            return made.spec
+    if isinstance(env, EnvSpec) or (callable(env) and not isinstance(env, gym.Env | VectorEnv)):
+        return env
+    raise TypeError(
+        f"env is {env!r}, but every seed needs envs of its own. Give a registered id, or a "
+        "function that makes one env, such as: lambda: MyEnv()"
+    )
+
+
+def make_envs(source: EnvSource, seeds: int, per_seed: int) -> VectorEnv:
+    """``per_seed`` envs for each seed, seed after seed, that reset on the step after the last.
+
+    A function that returns a vector env is called often enough to give at least ``per_seed``.
+    """
+    source = resolve(source)
+    if isinstance(source, EnvSpec):
+        if source.vector_entry_point and not source.additional_wrappers:
+            return _from_entry_point(source, seeds, per_seed)
+        source = partial(gym.make, source)
+    first = source()
+    if isinstance(first, VectorEnv):
+        copies = seeds * -(-per_seed // first.num_envs)
+        return JoinedEnvs([first, *(source() for _ in range(copies - 1))])  # type: ignore[list-item]
+    if not isinstance(first, gym.Env):
+        raise TypeError(
+            f"The env function returned {first!r}, but it must return a gymnasium.Env. "
+            "kit.diagnose(env) says what to change in an env written for another API."
+        )
+    envs: list[Any] = [first, *(source() for _ in range(seeds * per_seed - 1))]
+    if len({id(env.unwrapped) for env in envs}) < len(envs):
+        raise ValueError(
+            "The env function returned the same env twice. Make a new one inside it, such as: "
+            "lambda: MyEnv()"
+        )
+    rebuilt = _rebuild_as_vector(envs, seeds, per_seed)
+    if rebuilt is None:
+        return SyncVectorEnv([partial(envs.__getitem__, i) for i in range(len(envs))], copy=False)
+    for env in envs:
+        env.close()
+    return rebuilt
+
+
+def _from_entry_point(spec: EnvSpec, seeds: int, per_seed: int) -> VectorEnv:
+    options = dict(spec.kwargs)
+    entry_point: Any = spec.vector_entry_point
+    if entry_point in _SHAREABLE:
+        options["max_episode_steps"] = spec.max_episode_steps or sys.maxsize
+        return _SHAREABLE[entry_point](num_envs=seeds * per_seed, **options)
+    if spec.max_episode_steps is not None:
+        options["max_episode_steps"] = spec.max_episode_steps
+    make = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+    return JoinedEnvs([make(num_envs=per_seed, **options) for _ in range(seeds)])
+
+
+def _rebuild_as_vector(envs: list[gym.Env], seeds: int, per_seed: int) -> VectorEnv | None:
+    """Swap each layer for its vector twin, if the specs tell the whole story of these envs."""
+    spec = envs[0].spec
+    if spec is None or spec.vector_entry_point not in _SHAREABLE:
+        return None
+    layers = _layers(envs[0])
+    if not all(layer in _VECTOR_TWINS or layer in _ADDED_BY_MAKE for layer in layers):
+        return None
+    with gym.make(spec) as pristine:
+        if not all(_is_same_env(env, pristine) for env in envs):
+            return None
+    rebuilt = _from_entry_point(spec, seeds, per_seed)
+    for wrapper in spec.additional_wrappers:
+        twin = _VECTOR_TWINS[load_env_creator(wrapper.entry_point)]
+        rebuilt = twin(rebuilt, **wrapper.kwargs or {})
+    return rebuilt
+
+
+def _layers(env: gym.Env) -> list[type]:
+    return [type(env), *_layers(env.env)] if isinstance(env, gym.Wrapper) else []
+
+
+def _is_same_env(env: gym.Env, pristine: gym.Env) -> bool:
+    """False if, for example, the user's function set ``env.unwrapped.gravity`` after making it."""
+
+    def description(one: gym.Env) -> tuple[Any, ...]:
+        spec: Any = one.spec
+        attributes = {key: value for key, value in vars(one.unwrapped).items() if key != "spec"}
+        arguments = [wrapper.kwargs for wrapper in spec.additional_wrappers]
+        return spec.id, spec.max_episode_steps, arguments, attributes
+
+    return _layers(env) == _layers(pristine) and data_equivalence(
+        description(env), description(pristine), exact=True
+    )
+
+
+class JoinedEnvs(VectorEnv):
+    """Several vector envs as one; each is seeded with the first of its copies' seeds."""
+
+    def __init__(self, parts: list[VectorEnv]) -> None:
+        mode = parts[0].metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        if AutoresetMode(mode) != AutoresetMode.NEXT_STEP:
+            raise ValueError(
+                f"The vector env has the autoreset mode {mode}, but the learners need NEXT_STEP. "
+                "Change it, or give a function that makes a single env."
+            )
+        self.parts = parts
+        self.num_envs = sum(part.num_envs for part in parts)
+        self.single_observation_space = parts[0].single_observation_space
+        self.single_action_space = parts[0].single_action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        seeds = zip(self.parts, seed[:: self.parts[0].num_envs], strict=True)
+        return _join([part.reset(seed=one, options=options)[0] for part, one in seeds]), {}
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        shares = zip(self.parts, np.split(actions, len(self.parts)), strict=True)
+        obs, reward, terminated, truncated = _join([part.step(own)[:4] for part, own in shares])
+        return obs, reward, terminated, truncated, {}
+
+    def close_extras(self, **kwargs: Any) -> None:
+        for part in self.parts:
+            part.close()
+
+
+def _join(batches: Sequence[Any]) -> Any:
+    """Concatenate nested batches along the env axis."""
+    if isinstance(batches[0], dict):
+        return {key: _join([batch[key] for batch in batches]) for key in batches[0]}
+    if isinstance(batches[0], tuple) and not isinstance(batches[0][0], str):
+        return tuple(_join(parts) for parts in zip(*batches, strict=True))
+    return np.concatenate(batches)
