@@ -29,6 +29,7 @@ class Finding:
         confirm: how to check that this is the cause.
         episode: the episode in which it was first seen, counted from 1.
         step: the step of that episode, counted from 1; 0 is its ``reset``.
+        seed: that episode's seed, if it was given one.
         replay: Python code, with seeds and actions, that shows it again on a new ``env``.
     """
 
@@ -45,6 +46,7 @@ class Finding:
     confirm: str = ""
     episode: int | None = None
     step: int | None = None
+    seed: int | None = None
     replay: str = ""
 
     def __post_init__(self) -> None:

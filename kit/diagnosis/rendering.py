@@ -63,7 +63,9 @@ def _rows(finding: Finding) -> list[tuple[str, str]]:
 def _when(finding: Finding) -> str:
     if finding.episode is None:
         return ""
-    return f"episode {finding.episode}, " + (f"step {finding.step}" if finding.step else "reset")
+    seed = "" if finding.seed is None else f" (seed {finding.seed})"
+    call = f"step {finding.step}" if finding.step else "reset"
+    return f"episode {finding.episode}{seed}, {call}"
 
 
 def _finding_text(finding: Finding) -> str:

@@ -1,0 +1,145 @@
+"""`kit.diagnose`: does this env keep its contract, and will it work with my library?"""
+
+from collections import Counter
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+from kit.diagnosis.findings import Finding
+from kit.diagnosis.loading import UnknownEnvError, env_factory, is_env, look_up, suggest
+from kit.diagnosis.probing.budget import DEFAULT_SECONDS, Budget
+from kit.diagnosis.probing.failures import ENV_FAILURES, failure_finding
+from kit.diagnosis.probing.interface import Interface, attribute, layers
+from kit.diagnosis.probing.logbook import Logbook, Observer
+from kit.diagnosis.probing.probe import Probe, close
+from kit.diagnosis.probing.wording import count
+from kit.diagnosis.report import Coverage, Report, root_causes_first
+
+
+def diagnose(
+    env: Any,
+    target: str | None = None,
+    *,
+    steps: int | None = None,
+    seconds: float = DEFAULT_SECONDS,
+    seed: int = 0,
+) -> Report:
+    """Play an env, and report every fault found in it.
+
+    Args:
+        env: an env, a function or class that makes one, or a name: a registered id,
+            ``module:name`` or ``file.py:name``. An env that you pass is reset and stepped, and
+            left open. One that is made here is closed.
+        target: a library and algorithm to check the spaces against, such as ``"sb3:ppo"``.
+        steps: the most calls to ``step`` and ``reset``, together. Without it, a cheap env is let
+            go after a fifth of ``seconds``.
+        seconds: the most time to play for. A call that hangs is not interrupted; the command
+            ``kit diagnose`` does that.
+        seed: decides the episodes' seeds and the actions.
+
+    Raises:
+        ValueError: for an unknown name or target, or a wrong budget. What the env raises is a
+            finding instead.
+    """
+    return observed_diagnosis(env, target, Budget(steps, seconds), seed, Observer())
+
+
+def observed_diagnosis(
+    source: Any, target: str | None, budget: Budget, seed: int, observer: Observer
+) -> Report:
+    """Do what `diagnose` does, telling ``observer`` of each call and each finding."""
+    check_arguments(target, seed)
+    logbook = Logbook(observer)
+    name = source if isinstance(source, str) else getattr(source, "__name__", "env")
+    opened = _open(source, logbook)
+    if opened is None:
+        gap = "anything else, because the env could not be made"
+        return Report(name, target, list(logbook.findings.values()), Coverage(not_checked=(gap,)))
+    env, make = opened
+    try:
+        probe = Probe(env, make, budget, logbook)
+        for_target = _target_findings(probe.interface, target, logbook)
+        probe.run(int(seed))
+    finally:
+        if make is not None:
+            close(env, logbook)
+    probe.shorten_replays()
+
+    # A note that something may matter gives way to a library's word that it does.
+    said = {finding.code for finding in for_target}
+    own = [f for f in logbook.findings.values() if f.severity != "note" or f.code not in said]
+    name = source if isinstance(source, str) else _name_of(env)
+    coverage = _coverage(logbook, probe.steps_replayed, budget.elapsed)
+    return Report(name, target, root_causes_first(own + for_target), coverage)
+
+
+def check_arguments(target: str | None, seed: int) -> None:
+    """Raise ValueError before any env is made."""
+    if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= seed < 2**31:
+        raise ValueError(f"seed is {seed!r}; give a whole number from 0 to 2**31 - 1.")
+    if target is not None:
+        from kit.diagnosis.targets import TARGETS
+
+        if not isinstance(target, str) or target not in TARGETS:
+            raise ValueError(
+                f"There is no target {target!r}.{suggest(str(target), TARGETS)} "
+                f"The targets are {', '.join(TARGETS)}."
+            )
+
+
+def _open(source: Any, logbook: Logbook) -> tuple[Any, Callable[[], Any] | None] | None:
+    """Return the env, and what made it unless the user did; or None, after logging why."""
+    call = "the import"
+    try:
+        logbook.observer.calling(call)
+        found = look_up(source) if isinstance(source, str) else source
+        if is_env(found):
+            return found, None
+        make = env_factory(found)
+        call = "the constructor"
+        logbook.observer.calling(call)
+        return make(), make
+    except UnknownEnvError:
+        raise
+    except ENV_FAILURES as error:
+        logbook.add_static(failure_finding(error, call))
+        return None
+
+
+def _target_findings(interface: Interface, target: str | None, logbook: Logbook) -> list[Finding]:
+    if target is None:
+        return []
+    if interface.observation_space is None or interface.action_space is None:
+        logbook.gaps.append(f"the rules of {target}, which need one env's two spaces")
+        return []
+    from kit.diagnosis.targets import check_target
+
+    findings = list(check_target(interface.observation_space, interface.action_space, target))
+    for finding in findings:
+        logbook.observer.found(finding)
+    return findings
+
+
+def _name_of(env: Any) -> str:
+    return str(getattr(attribute(env, "spec"), "id", None) or type(layers(env)[-1]).__name__)
+
+
+def _coverage(logbook: Logbook, replayed: int, seconds: float) -> Coverage:
+    endings = Counter(episode.ending for episode in logbook.episodes)
+    gaps = list(logbook.gaps)
+    if logbook.episodes and not endings["terminated"] + endings["truncated"]:
+        gaps.insert(0, "the end of an episode, because no episode ended")
+    gaps += [
+        f"{count(len(places), 'more place')} with {code}, left out of this report"
+        for code, places in logbook.left_out.items()
+    ]
+    return Coverage(
+        steps=logbook.steps,
+        episodes=len(logbook.episodes),
+        terminated=endings["terminated"],
+        truncated=endings["truncated"],
+        longest_episode=max((len(episode.actions) for episode in logbook.episodes), default=0),
+        replayed=replayed,
+        seconds=round(seconds, 2),
+        not_checked=tuple(gaps),
+    )

@@ -1,0 +1,138 @@
+"""Find an env by its registered id, by ``module:name`` or by ``file.py:name``."""
+
+import difflib
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import gymnasium
+
+from kit.diagnosis.probing.wording import shorten
+
+FORMS = "Give a registered id, module:name or file.py:name."
+
+
+class UnknownEnvError(ValueError):
+    """What was given does not lead to an env."""
+
+
+def load_env(source: Any) -> Any:
+    """Return an env, given one, a function or class that makes one, or a name."""
+    return env_factory(source)()
+
+
+def env_factory(source: Any) -> Callable[[], Any]:
+    """Return a function that makes the env. Given an env, the function returns that very one.
+
+    Raises:
+        UnknownEnvError: if a name leads nowhere; the function raises it if it makes no env.
+            Errors in the user's own module or constructor pass through.
+    """
+    found = look_up(source) if isinstance(source, str) else source
+    if is_env(found):
+        return lambda: found
+    if not callable(found):
+        raise UnknownEnvError(
+            f"{shorten(repr(source))} is of type {type(found).__name__}. Give an env, a "
+            "function or class that makes one, or a name."
+        )
+
+    def make() -> Any:
+        env = found()
+        if not is_env(env):
+            raise UnknownEnvError(
+                f"{getattr(source, '__name__', source)} returned {type(env).__name__}, which has "
+                "no reset and step. It must return an env."
+            )
+        return env
+
+    return make
+
+
+def is_env(value: Any) -> bool:
+    return not isinstance(value, type) and hasattr(value, "reset") and hasattr(value, "step")
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return " Did you mean ...?" for the nearest known name, or nothing if none is near."""
+    by_lower_case = {each.lower(): each for each in known}
+    nearest = difflib.get_close_matches(name.lower()[:200], by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+
+
+def look_up(source: str) -> Any:
+    """Return what a name refers to: an env, or what makes one."""
+    place, colon, name = source.rpartition(":")
+    if source.endswith(".py"):
+        raise UnknownEnvError(f"Say which env in the file: {source}:NAME, a class or a function.")
+    module = None
+    if colon:
+        module = _run_file(Path(place)) if place.endswith(".py") else _import(place)
+        if hasattr(module, name):
+            return getattr(module, name)
+    ids = gymnasium.registry
+    if name in ids or any(each.rpartition("-v")[0] == name for each in ids):
+        return partial(gymnasium.make, name, disable_env_checker=True)
+    if module is not None:
+        names = [each for each in vars(module) if not each.startswith("_")]
+        raise UnknownEnvError(f"{place} has no {name!r}.{suggest(name, [*names, *ids])}")
+    raise UnknownEnvError(
+        f"No env is registered as {name!r}.{suggest(name, ids)} {FORMS} "
+        f"If a package registers it, write package:{name}."
+    )
+
+
+def _import(name: str) -> ModuleType:
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise UnknownEnvError(f"{name!r} is neither a module nor a .py file. {FORMS}")
+    # The `kit` script, unlike `python -m`, does not search the current folder.
+    _search(Path.cwd())
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        nearby = (path.stem for path in Path.cwd().glob("*.py"))
+        raise UnknownEnvError(f"There is no module {name!r}.{suggest(name, nearby)}") from None
+
+
+def _run_file(path: Path) -> ModuleType:
+    """Run the file afresh, so that a notebook sees its latest edits."""
+    path = path.expanduser()
+    if not path.is_file():
+        nearby = (str(each) for each in path.parent.glob("*.py"))
+        raise UnknownEnvError(f"There is no file {str(path)!r}.{suggest(str(path), nearby)}")
+    path = path.resolve()
+    root, parts = path.parent, [path.stem]
+    while (root / "__init__.py").is_file() and root != root.parent:
+        root, parts = root.parent, [root.name, *parts]
+    _search(root)
+    _search(path.parent)
+    name = ".".join(parts)
+    if not _is_free_for(name, path):
+        name = f"{name}_from_file"
+    module = ModuleType(name)
+    module.__file__ = str(path)
+    module.__package__ = ".".join(parts[:-1])
+    sys.modules[name] = module
+    exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+    return module
+
+
+def _is_free_for(name: str, path: Path) -> bool:
+    """Whether the file can take this module name without hiding another module."""
+    if name in sys.modules:
+        return getattr(sys.modules[name], "__file__", None) == str(path)
+    spec = None if "." in name else importlib.util.find_spec(name)
+    return spec is None or spec.origin == str(path)
+
+
+def _search(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    importlib.invalidate_caches()

@@ -1,0 +1,134 @@
+"""Play one seed with different actions, to see whether actions matter at all."""
+
+import dis
+import inspect
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from kit.diagnosis.findings import Finding
+from kit.diagnosis.probing.comparing import divergence, steps_in_common
+from kit.diagnosis.probing.fingerprints import Leaf, fingerprint
+from kit.diagnosis.probing.interface import layers
+from kit.diagnosis.probing.internals import Internals, look_inside
+from kit.diagnosis.probing.player import Player, Recording
+from kit.diagnosis.probing.wording import count
+
+MIN_STEPS = 5
+# No plausible delay between an action and its effect is longer.
+LONGEST_DELAY = 500
+
+
+class ActionEffect:
+    """Compares pairs of episodes until one pair differs.
+
+    Attributes:
+        is_open: true while no action has been seen to change anything.
+    """
+
+    def __init__(self, player: Player, has_choice: bool) -> None:
+        self._player = player
+        self.is_open = has_choice
+        self._steps = 0
+        self._longest = 0
+        self._saw_whole_episode = False
+        self._state_responds = False
+        self._pair: tuple[Recording, Recording] | None = None
+
+    def contrast(self, first: Recording, actions: Iterable[Any], share: float) -> Recording:
+        """Right after ``first``, play its seed with other actions, and compare."""
+        env = self._player.env
+        after_first = look_inside(env) if self.is_open else None
+        second = self._player.play(first.episode.seed, actions, share)
+        steps = steps_in_common(first, second)
+        if after_first is None or not steps:
+            return second
+        codes = [[moment.fault_codes for moment in r.moments[: steps + 1]] for r in (first, second)]
+        if divergence(first, second, rounding=False):
+            self.is_open = False
+        elif codes[0] == codes[1] and _actions_differ(first, second, steps):
+            self._steps += steps
+            self._longest = max(self._longest, steps)
+            self._saw_whole_episode |= first.episode.is_whole and second.episode.is_whole
+            self._pair = self._pair or (first, second)
+            if len(first.episode.actions) == len(second.episode.actions):
+                self._state_responds |= _responds(first, second, after_first, look_inside(env))
+        return second
+
+    def conclude(self) -> None:
+        """Log a finding if nothing ever changed, or a gap if too little was compared."""
+        logbook = self._player.logbook
+        if self._pair is None or self._steps < MIN_STEPS:
+            logbook.gaps.append("whether actions matter, because too few steps were compared")
+            return
+        doubt = self._doubt()
+        first, second = (recording.episode for recording in self._pair)
+        last = min(len(first.actions), len(second.actions))
+        finding = Finding(
+            "action-ignored",
+            "note" if doubt else "warning",
+            "action",
+            f"changed no observation, reward or ending in {count(self._steps, 'step')}",
+            expected="different episodes for different actions",
+            why=doubt
+            or "Each seed gave the same episode whatever was done: nothing can be learnt.",
+            seed=first.seed,
+            replay=logbook.replay(
+                [first, second],
+                last,
+                f"print(results[{last}], results[-1], sep='\\n')  # Equal, after other actions.",
+            ),
+        )
+        logbook.add_static(finding)
+
+    def _doubt(self) -> str:
+        """Say how a sound env could look like this."""
+        rewards = self._player.rewards_seen
+        reads_action = _reads_action(layers(self._player.env)[-1])
+        if (len(rewards) == 1 and self._state_responds) or (rewards == {0} and reads_action):
+            return (
+                "The reward never varied, so it may only be too sparse for these actions to find."
+            )
+        some_end = any(episode.is_whole for episode in self._player.logbook.episodes)
+        may_come_later = some_end or self._longest < LONGEST_DELAY
+        if reads_action and may_come_later and not self._saw_whole_episode:
+            return "No whole episode was compared, so the effect may only come later."
+        return ""
+
+
+def _actions_differ(first: Recording, second: Recording, steps: int) -> bool:
+    pairs = zip(first.episode.actions[:steps], second.episode.actions, strict=False)
+    return any(fingerprint(a) != fingerprint(b) for a, b in pairs)
+
+
+def _responds(first: Recording, second: Recording, end: Internals, other_end: Internals) -> bool:
+    """Whether the actions left a trace inside the env, beyond a copy of the last one."""
+    differed_at_start = set(first.internals.changed_values(second.internals))
+    return any(
+        name not in differed_at_start
+        and not _is_copy(other_end.values.get(name), second.episode.actions[-1])
+        for name in end.changed_values(other_end)
+    )
+
+
+def _is_copy(value: Any, action: Any) -> bool:
+    value = value.values() if isinstance(value, Leaf) else value
+    is_array = isinstance(action, (np.ndarray, np.generic))
+    return is_array and np.array_equal(np.ravel(value), np.ravel(action))
+
+
+def _reads_action(env: Any) -> bool:
+    """False only if ``step`` is Python code that never looks at its argument."""
+    code = getattr(inspect.unwrap(env.step), "__code__", None)
+    if code is None or code.co_argcount < 2:
+        return True
+    name = code.co_varnames[1]
+    for instruction in dis.get_instructions(code):
+        names = (
+            instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
+        )
+        uses_variable = instruction.opcode in dis.haslocal + dis.hasfree
+        if uses_variable and "LOAD" in instruction.opname and name in names:
+            return True
+    return False

@@ -1,0 +1,46 @@
+"""How much probing is allowed, and how much of that is used up."""
+
+import math
+from numbers import Integral, Real
+from time import perf_counter
+
+DEFAULT_SECONDS = 10.0
+# With no limit on steps, an env that has answered this many calls is cheap enough to be let go
+# after this share of the time.
+ENOUGH_CALLS = 4000
+CHEAP_SHARE = 0.2
+
+
+class Budget:
+    """A limit on seconds and, optionally, on calls to ``step`` and ``reset`` together."""
+
+    def __init__(self, steps: int | None, seconds: float) -> None:
+        if steps is not None and not (_is_positive(steps) and isinstance(steps, Integral)):
+            raise ValueError(f"steps is {steps!r}; give a whole number, 1 or more.")
+        if not _is_positive(seconds):
+            raise ValueError(f"seconds is {seconds!r}; give a finite number above 0.")
+        self.steps = steps
+        self.seconds = seconds
+        self.calls = 0
+        self.start()
+
+    def start(self) -> None:
+        self._started = perf_counter()
+
+    @property
+    def elapsed(self) -> float:
+        return perf_counter() - self._started
+
+    @property
+    def used(self) -> float:
+        """From 0 at the start to 1 when probing must stop."""
+        time = self.elapsed / self.seconds
+        if self.steps is None:
+            return max(time, min(time / CHEAP_SHARE, self.calls / ENOUGH_CALLS))
+        return max(time, self.calls / self.steps)
+
+
+def _is_positive(number: object) -> bool:
+    return (
+        isinstance(number, Real) and not isinstance(number, bool) and 0 < float(number) < math.inf
+    )

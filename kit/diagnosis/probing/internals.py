@@ -1,0 +1,198 @@
+"""A bounded look inside an env, to name the generator or attribute behind a difference.
+
+Nothing here makes a finding: what the env returns does. This only tells its causes apart.
+"""
+
+import random
+import sys
+import types
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import lru_cache
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from kit.diagnosis.probing.fingerprints import Leaf, fingerprint
+from kit.diagnosis.probing.interface import layers
+from kit.diagnosis.probing.observations import is_tensor
+
+MAX_OBJECTS = 400
+MAX_DEPTH = 4
+MAX_ITEMS = 60
+MAX_ARRAY_SIZE = 10_000
+
+_NOT_STATE = (type, types.ModuleType, types.FunctionType, types.MethodType, property, classmethod)
+_BOOKKEEPING = {"env", "spec", "metadata", "_cached_spec", "_saved_kwargs", "_np_random_seed"}
+_CLOCKS = {"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "monotonic_ns", "now"}
+
+
+@dataclass
+class Internals:
+    """What an env holds at one moment, by name.
+
+    Attributes:
+        generators: each random generator, with its state.
+        values: a frozen record of everything else.
+        mutables: the identity of each array and container.
+    """
+
+    generators: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
+    mutables: dict[str, int] = field(default_factory=dict)
+
+    def changed_values(self, other: "Internals") -> list[str]:
+        names = {**self.values, **other.values}
+        return [name for name in names if self.values.get(name) != other.values.get(name)]
+
+    def unseeded_generators(self, other: "Internals") -> list[str]:
+        """Name the generators that stand elsewhere, though both envs were just seeded alike."""
+        return [
+            name
+            for name, (generator, state) in other.generators.items()
+            for earlier, earlier_state in [self.generators.get(name, (None, None))]
+            if state != earlier_state and not _seeded_anew_alike(generator, earlier)
+        ]
+
+
+def look_inside(env: Any) -> Internals:
+    internals = Internals()
+    queue = deque((name, value, 0) for name, value in _roots(env))
+    seen = {id(layer) for layer in layers(env)}
+    for _ in range(MAX_OBJECTS):
+        if not queue:
+            break
+        name, value, depth = queue.popleft()
+        if isinstance(value, (int, str, Enum, type(None))):
+            internals.values[name] = value
+        elif isinstance(value, (float, np.generic)):
+            internals.values[name] = Leaf.of(np.asarray(value))
+        elif id(value) in seen or isinstance(value, _NOT_STATE):
+            continue
+        elif (state := generator_state(value)) is not None:
+            seen.add(id(value))
+            internals.generators[name] = (value, state)
+        else:
+            internals.mutables[name] = id(value)
+            internals.values[name] = _summary(value)
+            if depth < MAX_DEPTH:
+                queue.extend((name + key, part, depth + 1) for key, part in _parts(value))
+    return internals
+
+
+def generator_state(value: Any) -> Any:
+    """Return a comparable state if ``value`` is a random generator, or else None."""
+    if isinstance(value, np.random.Generator):
+        return fingerprint(value.bit_generator.state)
+    if isinstance(value, np.random.RandomState):
+        return fingerprint(value.get_state(legacy=False))
+    if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
+        return hash(value.getstate())
+    if type(value).__name__ == "Generator" and type(value).__module__.startswith("torch"):
+        return fingerprint(value.get_state())
+    return None
+
+
+@contextmanager
+def watching_for_chance() -> Iterator[set[str]]:
+    """Collect the sources of chance, other than generators, that the code inside draws on."""
+    sources: set[str] = set()
+
+    def on_call(frame: types.FrameType, event: str, function: Any) -> None:
+        module = frame.f_globals.get("__name__", "")
+        if event == "call" and module == "random" and frame.f_code.co_name == "seed":
+            if frame.f_locals.get("a") is None:
+                sources.add("a generator made without a seed")
+        elif event == "c_call" and not module.startswith(("kit.diagnosis.", "logging")):
+            if function.__name__ == "urandom":
+                sources.add("a generator made without a seed")
+            elif function.__name__ in _CLOCKS:
+                sources.add("the clock")
+
+    if sys.getprofile() is not None:  # There is one slot, and the user's profiler has it.
+        yield sources
+        return
+    sys.setprofile(on_call)
+    try:
+        yield sources
+    finally:
+        sys.setprofile(None)
+
+
+def _roots(env: Any) -> Iterator[tuple[str, Any]]:
+    yield "np.random", np.random.mtrand._rand
+    yield "the random module", random.random.__self__  # type: ignore[attr-defined]
+    if generator := getattr(sys.modules.get("torch"), "default_generator", None):
+        yield "torch's global generator", generator
+    for depth, layer in enumerate(reversed(layers(env))):
+        owner = type(layer).__name__ if depth else "self"
+        for key, value in _parts(layer):
+            yield owner + key.replace("._np_random", ".np_random"), value
+        for name, namespace, key in _shared_variables(type(layer)):
+            yield name, namespace.get(key)
+
+
+@lru_cache(maxsize=16)
+def _shared_variables(kind: type) -> list[tuple[str, Any, str]]:
+    """List (name, namespace, key) for class attributes and for the globals that methods use."""
+    found: dict[str, tuple[str, Any, str]] = {}
+    for base in kind.__mro__:
+        if base.__module__.partition(".")[0] in ("gymnasium", "gym", "builtins", "typing", "abc"):
+            continue
+        for key, value in vars(base).items():
+            if isinstance(value, types.FunctionType):
+                for name in value.__code__.co_names:
+                    if name in value.__globals__:
+                        found[name] = (name, value.__globals__, name)
+            elif not key.startswith("__") and key not in _BOOKKEEPING:
+                found[f"{base.__name__}.{key}"] = (f"{base.__name__}.{key}", vars(base), key)
+    return list(found.values())
+
+
+def _parts(value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, spaces.Space):
+        # Envs draw from their own spaces with `sample`, and the seed does not reach those.
+        if (generator := getattr(value, "_np_random", None)) is not None:
+            yield ".np_random", generator
+        if isinstance(value, (spaces.Dict, spaces.Tuple)):
+            yield from _parts(value.spaces)
+    elif isinstance(value, dict):
+        yield from ((f"[{key!r}]", item) for key, item in islice(value.items(), MAX_ITEMS))
+    elif isinstance(value, (list, tuple, deque)):
+        yield from ((f"[{i}]", item) for i, item in enumerate(islice(value, MAX_ITEMS)))
+    elif not type(value).__module__.startswith(("logging", "threading", "_io")):
+        for key, item in list(getattr(value, "__dict__", {}).items()):
+            if key not in _BOOKKEEPING:
+                yield f".{key}", item
+
+
+def _summary(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return None if value.dtype.hasobject else Leaf.of(value.flat[:MAX_ARRAY_SIZE])
+    if is_tensor(value):
+        return fingerprint(value.flatten()[:MAX_ARRAY_SIZE])
+    if isinstance(value, set):
+        return frozenset(islice(value, MAX_ARRAY_SIZE))
+    if isinstance(value, count):
+        return repr(value)
+    return len(value) if isinstance(value, (dict, list, tuple, deque)) else None
+
+
+def _seeded_anew_alike(generator: Any, earlier: Any) -> bool:
+    """Whether two generators began with one seed, and only drew different amounts since."""
+    if generator is earlier or not all(
+        isinstance(each, np.random.Generator) for each in (generator, earlier)
+    ):
+        return False
+    return bool(np.array_equal(seed_of(generator), seed_of(earlier)))
+
+
+def seed_of(generator: Any) -> Any:
+    """Return the seed that a numpy Generator was made with, or None."""
+    sequence = getattr(getattr(generator, "bit_generator", None), "_seed_seq", None)
+    return getattr(sequence, "entropy", None)

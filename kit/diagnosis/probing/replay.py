@@ -1,0 +1,85 @@
+"""Write the code that shows a finding again."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from kit.diagnosis.probing.observations import ARRAY_SPACES
+
+MAX_CHARACTERS = 200_000
+SHOW_LAST = "print(results[-1])"
+
+
+class ActionCode:
+    """Writes the actions of one space as Python.
+
+    Attributes:
+        conversion: turns ``action``, as written, back into exactly what the env was given.
+    """
+
+    def __init__(self, space: Any) -> None:
+        self._is_array = isinstance(space, ARRAY_SPACES)
+        self.conversion = "action"
+        if isinstance(space, spaces.Discrete):
+            self.conversion = f"np.{space.dtype}(action)"
+        elif self._is_array:
+            self.conversion = f'np.array(action, "{space.dtype}")'
+
+    def __call__(self, action: Any) -> str:
+        return _numbers(action) if self._is_array else _literal(action)
+
+
+def replay_code(
+    episodes: Sequence[tuple[int | None, Iterable[str]]],
+    conversion: str,
+    ending: str = SHOW_LAST,
+    takes_seed: bool = True,
+) -> str:
+    """Return code that plays (seed, actions) pairs on ``env`` and then runs ``ending``.
+
+    Past `MAX_CHARACTERS` it is only a comment.
+    """
+    rows, length = [], 0
+    for seed, actions in episodes:
+        written = []
+        for action in actions:
+            written.append(action)
+            length += len(action) + 2
+            if length > MAX_CHARACTERS:
+                return (
+                    "# Too many actions to write out. With the same `seed`, and with `steps` set,\n"
+                    "# kit.diagnose plays the same episodes every time."
+                )
+        rows.append(f"({seed}, [{', '.join(written)}])")
+    return "\n".join(
+        [
+            "import numpy as np",
+            *["from gymnasium.spaces import GraphInstance"] * any("GraphIn" in r for r in rows),
+            "results, sent = [], []",
+            f"for seed, actions in [{', '.join(rows)}]:",
+            f"    results.append(env.reset({'seed=seed' if takes_seed else ''}))",
+            "    for action in actions:",
+            f"        sent.append({conversion})",
+            "        results.append(env.step(sent[-1]))",
+            ending,
+        ]
+    )
+
+
+def _numbers(array: Any) -> str:
+    return f"[{', '.join(map(_numbers, array))}]" if array.ndim else str(array[()])
+
+
+def _literal(action: Any) -> str:
+    if isinstance(action, np.ndarray):
+        return f'np.array({_numbers(action)}, "{action.dtype}")'
+    if isinstance(action, np.number):
+        return f"np.{action.dtype}({action!s})"
+    if isinstance(action, dict):
+        return "{" + ", ".join(f"{key!r}: {_literal(part)}" for key, part in action.items()) + "}"
+    if isinstance(action, tuple):
+        name = "GraphInstance" if isinstance(action, spaces.GraphInstance) else ""
+        return f"{name}({', '.join(map(_literal, action))}{',' * (len(action) == 1)})"
+    return repr(action)
