@@ -1,1 +1,36 @@
-"""What the lessons show things with."""
+"""What lessons are made with: pictures of shapes, explorers and exercises.
+
+Names load on first use, so that `kit.expect_failure` needs neither matplotlib nor IPython.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from kit.extras import needs_lab
+
+_HOMES = {
+    "Grid": "pictures",
+    "animate_cartpoles": "animation",
+    "check": "exercises",
+    "draw_grids": "pictures",
+    "draw_matmul": "pictures",
+    "draw_widths": "pictures",
+    "explore": "explorer",
+    "require": "exercises",
+    "show_library_fix": "recordings",
+    "show_traceback": "recordings",
+    "trace_shapes": "shape_trace",
+    "train_button": "training_panel",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kit.notebook' has no attribute {name!r}")
+    with needs_lab(f"kit.notebook.{name}"):
+        return getattr(import_module(f"kit.notebook.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -13,6 +13,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from PIL import Image
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -30,7 +31,8 @@ Bundle = tuple[dict[str, Any], dict[str, Any]]
 
 def new_figure(width: float = 7.2, height: float = 3.6) -> Figure:
     """Return an empty figure of this size in inches, which lays itself out."""
-    return Figure((width, height), facecolor="white", layout="constrained")
+    layout = ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08)
+    return Figure((width, height), facecolor="white", layout=layout)
 
 
 def style_axes(axes: Axes, xlabel: str, ylabel: str, title: str = "") -> None:

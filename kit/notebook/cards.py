@@ -1,0 +1,41 @@
+"""The box that failures, explorers and exercises answer in."""
+
+from html import escape
+from typing import Literal
+
+Tone = Literal["good", "bad", "doubtful", "neutral"]
+
+# Text inherits its colour and backgrounds are translucent, so one style suits every theme.
+_RGB: dict[Tone, str] = {
+    "good": "0,158,115",
+    "bad": "213,94,0",
+    "doubtful": "230,159,0",
+    "neutral": "128,128,128",
+}
+
+
+def tint(tone: Tone, opacity: float) -> str:
+    """Return a tone's CSS colour."""
+    return f"rgba({_RGB[tone]},{opacity})"
+
+
+def card(tone: Tone, heading: str, body_html: str = "") -> str:
+    """Return a box with a coloured edge. The heading is escaped; the body is markup."""
+    return (
+        f'<div style="border-left:4px solid {tint(tone, 1)};background-color:{tint(tone, 0.1)};'
+        'padding:8px 12px;margin:4px 0;line-height:1.5;max-width:56em">'
+        f"<div><b>{escape(heading)}</b></div>{body_html}</div>"
+    )
+
+
+def preformatted(text: str) -> str:
+    """Return text as escaped, fixed-width markup that wraps."""
+    return (
+        '<pre style="white-space:pre-wrap;word-break:normal;background-color:transparent;'
+        f'margin:4px 0;padding:0;line-height:1.4">{escape(text)}</pre>'
+    )
+
+
+def error_line(error: BaseException) -> str:
+    """Return an error as a traceback's last line gives it."""
+    return f"{type(error).__name__}: {error}"

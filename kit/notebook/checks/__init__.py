@@ -1,0 +1,1 @@
+"""The exercises' checkers, one module a lesson: ``check_NAME`` checks the stub called ``NAME``."""

@@ -1,0 +1,168 @@
+"""A widget that runs a lesson's experiment on the reader's choices."""
+
+from collections.abc import Iterable, Mapping
+from html import escape
+from math import prod
+from typing import Any
+
+import ipywidgets as widgets
+import numpy as np
+
+from kit.notebook.arrays import as_table, short_number
+from kit.notebook.cards import Tone, card, preformatted, tint
+from kit.notebook.failures import ErrorKinds
+from kit.notebook.figures import Bundle, figure_bundle
+from kit.notebook.outcomes import (
+    CRASHES,
+    OUTCOMES,
+    SILENTLY_WRONG,
+    SYMBOLS,
+    WORKS,
+    Controls,
+    Experiment,
+    Trial,
+    control_label,
+    differences,
+    draw_survey,
+    run_trial,
+    survey,
+)
+from kit.notebook.stand_in import with_stand_in
+
+MAX_CONTROLS = 3
+MAX_SETTINGS = 300
+MAX_ROWS, MAX_COLUMNS = 10, 16
+_TONES: dict[str, Tone] = {WORKS: "good", CRASHES: "bad", SILENTLY_WRONG: "doubtful"}
+
+
+class Explorer:
+    """Controls, a prediction game and the outcome. Made by `explore`.
+
+    Attributes:
+        outcomes: the outcome of every setting, with one axis per control.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        controls: Controls,
+        crash: ErrorKinds,
+        start: Mapping[str, Any],
+        labels: tuple[str, str],
+    ) -> None:
+        self._experiment, self._crash, self._labels = experiment, crash, labels
+        # Outside any callback, so that a broken experiment fails the cell and not just the widget.
+        self.outcomes = survey(experiment, controls, crash)
+        picture = draw_survey(self.outcomes, controls)
+        self._map = figure_bundle(picture.figure, picture.alt)
+
+        self.controls = {
+            name: _control(name, options, start.get(name, options[0]))
+            for name, options in controls.items()
+        }
+        self.quiz = widgets.Checkbox(description="Let me predict first", indent=False)
+        self.guesses = {name: widgets.Button(description=name) for name in OUTCOMES}
+        self._guess_row = widgets.HBox(list(self.guesses.values()))
+        self.result = widgets.HTML()
+        spoiler = widgets.Accordion(
+            [widgets.HTML(self._map[0]["text/html"])], titles=["Map of every setting"]
+        )
+        self.widget = widgets.VBox(
+            [*self.controls.values(), self.quiz, self.result, self._guess_row, spoiler]
+        )
+        for control in [*self.controls.values(), self.quiz]:
+            control.observe(lambda _: self._update(), "value")
+        for button in self.guesses.values():
+            button.on_click(lambda pressed: self._update(guess=pressed.description))
+        self._update()
+
+    def _update(self, guess: str | None = None) -> None:
+        asking = self.quiz.value and guess is None
+        self._guess_row.layout.display = None if asking else "none"
+        if asking:
+            self.result.value = card("neutral", "What will happen with these settings?")
+            return
+        settings = {name: control.value for name, control in self.controls.items()}
+        trial = run_trial(self._experiment, settings, self._crash)
+        heading = f"{SYMBOLS[trial.outcome]} {trial.outcome.capitalize()}"
+        if guess is not None:
+            heading += ", as you predicted" if guess == trial.outcome else f" (you said: {guess})"
+        self.result.value = card(_TONES[trial.outcome], heading, _evidence(trial, self._labels))
+
+    def _repr_mimebundle_(self, **_: Any) -> Bundle:
+        return with_stand_in(self.widget, self._map, "Run the notebook to get the controls.")
+
+
+def explore(
+    experiment: Experiment,
+    controls: Mapping[str, Iterable[Any]],
+    *,
+    crash: ErrorKinds,
+    start: Mapping[str, Any] | None = None,
+    labels: tuple[str, str] = ("got", "expected"),
+) -> Explorer:
+    """Let the reader vary an experiment. Without widgets, a map of all outcomes stands in.
+
+    Args:
+        experiment: takes the controls as keywords and returns two arrays, ``got, expected``. It
+            works if they are equal, and is silently wrong if not. What it prints is shown.
+        controls: the options of up to three controls, 300 settings in all. Numbers get a slider,
+            and words get buttons.
+        crash: the errors that count as the outcome "crashes". Any other is raised.
+        start: the settings shown first; by default, each control's first option.
+        labels: captions for the two arrays.
+    """
+    options = {name: list(values) for name, values in controls.items()}
+    settings = prod(len(values) for values in options.values())
+    if not 1 <= len(options) <= MAX_CONTROLS or not 1 <= settings <= MAX_SETTINGS:
+        raise ValueError(
+            f"Got {len(options)} controls with {settings} settings. Every setting is run for the "
+            f"map, so give 1 to {MAX_CONTROLS} controls with 1 to {MAX_SETTINGS} settings in all."
+        )
+    for name, value in (start or {}).items():
+        if value not in options.get(name, []):
+            raise ValueError(f"start has {name}={value!r}, but the controls are {options}.")
+    return Explorer(experiment, options, crash, start or {}, labels)
+
+
+def _control(name: str, options: Iterable[Any], value: Any) -> widgets.ValueWidget:
+    kind = widgets.ToggleButtons if isinstance(value, str) else widgets.SelectionSlider
+    control = kind(options=options, value=value, description=control_label(name))
+    control.style.description_width = "8em"
+    if isinstance(value, str):
+        control.style.button_width = "auto"
+        control.layout.flex_flow = "row"
+    else:
+        control.layout.width = "28em"
+    return control
+
+
+def _evidence(trial: Trial, labels: tuple[str, str]) -> str:
+    printed = preformatted(trial.printed) if trial.printed else ""
+    if trial.got is None or trial.expected is None:
+        return f"{printed}<b>{preformatted(trial.error)}</b>"
+    got = _table(labels[0], trial.got, differences(trial.got, trial.expected))
+    expected = _table(labels[1], trial.expected, np.zeros(trial.expected.shape, bool))
+    return f'{printed}<div style="display:flex;flex-wrap:wrap;gap:4px 32px">{got}{expected}</div>'
+
+
+def _table(label: str, values: np.ndarray, wrong: np.ndarray) -> str:
+    table, marks = as_table(values), as_table(wrong)
+    shown = np.s_[:MAX_ROWS, :MAX_COLUMNS]
+    rows = "".join(
+        f"<tr>{''.join(map(_cell, row, row_marks))}</tr>"
+        for row, row_marks in zip(table[shown], marks[shown], strict=True)
+    )
+    part = ", in part" if table[shown].size < table.size else ""
+    return (
+        f"<div>{escape(label)}, shape {values.shape}{part}"
+        f'<table style="border-collapse:collapse;font-family:monospace">{rows}</table></div>'
+    )
+
+
+def _cell(value: Any, wrong: bool) -> str:
+    mark = f"background:{tint('doubtful', 0.45)};font-weight:bold" if wrong else ""
+    return (
+        f'<td style="border:1px solid {tint("neutral", 0.5)};padding:1px 8px;text-align:right;'
+        f'{mark}">{escape(short_number(value))}</td>'
+    )

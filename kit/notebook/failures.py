@@ -1,0 +1,88 @@
+"""Run code that must fail, and show how it did."""
+
+import re
+import sys
+from dataclasses import dataclass
+from traceback import extract_tb
+from types import TracebackType
+
+from kit.notebook.cards import card, error_line, preformatted
+
+ErrorKinds = type[BaseException] | tuple[type[BaseException], ...]
+
+
+@dataclass
+class ExpectedFailure:
+    """The context manager that `expect_failure` returns. ``error`` is what it caught."""
+
+    kinds: tuple[type[BaseException], ...]
+    pattern: re.Pattern[str]
+    error: BaseException | None = None
+
+    def __enter__(self) -> "ExpectedFailure":
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, frames: TracebackType | None
+    ) -> bool:
+        if error is None:
+            raise AssertionError(f"Expected {self._wanted()}, but nothing was raised.")
+        if not isinstance(error, self.kinds):
+            return False
+        if not self.pattern.search(str(error)):
+            raise AssertionError(
+                f"Expected {self._wanted()}, but got {error_line(error)}"
+            ) from error
+        self.error = error
+        _show(_own_lines(frames), error_line(error))
+        return True
+
+    def _wanted(self) -> str:
+        names = " or ".join(kind.__name__ for kind in self.kinds)
+        return f"{names} matching {self.pattern.pattern!r}" if self.pattern.pattern else names
+
+
+def expect_failure(kind: ErrorKinds, match: str | re.Pattern[str] | None = None) -> ExpectedFailure:
+    """Show the error that a ``with`` block raises, and carry on.
+
+    Args:
+        kind: the class of the error, or a tuple of classes.
+        match: a regular expression to search the message for. Use ``re.escape`` on text that
+            has brackets.
+
+    Raises:
+        AssertionError: if the block raises nothing, or the message does not match. An error of
+            another class passes through unchanged.
+    """
+    kinds = kind if isinstance(kind, tuple) else (kind,)
+    if not kinds or not all(isinstance(k, type) and issubclass(k, BaseException) for k in kinds):
+        raise TypeError(f"kind is {kind!r}; give an exception class, such as ValueError.")
+    try:
+        return ExpectedFailure(kinds, re.compile(match or ""))
+    except re.error as error:
+        raise ValueError(
+            f"match is not a regular expression ({error}); for plain text, pass re.escape(text)."
+        ) from error
+
+
+def _own_lines(frames: TracebackType | None) -> str:
+    """List the lines that led to the error, without file paths or installed packages' frames."""
+    lines = []
+    for frame in extract_tb(frames):
+        is_installed = re.search(r"(site|dist)-packages", frame.filename)
+        if frame.line and not is_installed and not frame.name.endswith("comp>"):
+            place = "this cell" if frame.name == "<module>" else frame.name
+            lines.append(f"in {place}:  {frame.line}")
+    return "\n".join(lines)
+
+
+def _show(lines: str, last_line: str) -> None:
+    text = f"Failed, as expected\n{lines}\n{last_line}"
+    ipython = sys.modules.get("IPython")
+    if ipython is None or ipython.get_ipython() is None:
+        print(text)
+        return
+    from IPython.display import display
+
+    body = f'<div style="opacity:0.75">{preformatted(lines)}</div><b>{preformatted(last_line)}</b>'
+    display({"text/plain": text, "text/html": card("bad", "Failed, as expected", body)}, raw=True)
