@@ -1,0 +1,39 @@
+"""Breaking a fix in kit turns its lesson red, before any training."""
+
+import json
+import runpy
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from kit.cli import main
+
+BROKEN_FIXES = Path(__file__).with_name("broken_fixes.py")
+BY_LESSON = runpy.run_path(str(BROKEN_FIXES))["BY_LESSON"]
+CASES = [(name, breakage) for name, breakages in BY_LESSON.items() for breakage in breakages]
+
+
+@pytest.mark.parametrize(("name", "breakage"), CASES)
+def test_the_lessons_own_assertions_notice(name, breakage, run_lesson, monkeypatch):
+    breakage(monkeypatch)
+    with pytest.raises(AssertionError) as caught:
+        run_lesson(name)
+    assert str(caught.traceback[-1].path) == "<cell>"
+
+
+@pytest.mark.parametrize("name", BY_LESSON)
+def test_kit_run_goes_red(name, read_untrained, tmp_path):
+    notebook = read_untrained(name)
+    breaking = (
+        "import pytest, runpy\n"
+        f"runpy.run_path({str(BROKEN_FIXES)!r})['BY_LESSON'][{name!r}][0](pytest.MonkeyPatch())"
+    )
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(breaking))
+    nbformat.write(notebook, tmp_path / "broken.ipynb")
+
+    status = main(["run", str(tmp_path / "broken.ipynb"), "--out", str(tmp_path / "out")])
+
+    (result,) = json.loads((tmp_path / "out" / "summary.json").read_text())["notebooks"]
+    assert status == 1
+    assert "AssertionError" in result["failure"]["message"]

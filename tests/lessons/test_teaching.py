@@ -1,0 +1,52 @@
+"""Every notebook's exercises and explorers do what they promise."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from kit.notebook.explorer import Explorer
+from kit.notebook.outcomes import OUTCOMES
+
+WRONG_ANSWERS = Path(__file__).parent / "wrong_answers"
+REPORTED_FAILURES = ("01", "02", "03", "04", "05", "06")
+WITHOUT_EXERCISES = ("00", "08")
+
+
+def exercises(lesson):
+    """Yield each exercise's stub cell, the last line of that cell, and its solution's code."""
+    for cell, after in pairwise(lesson.cells):
+        if "exercise" in cell.metadata.get("tags", []):
+            assert after.source.startswith("<details>"), "a folded solution follows its stub"
+            (solution,) = re.findall(r"```python\n(.*?)```", after.source, re.DOTALL)
+            yield cell, cell.source.splitlines()[-1], solution
+
+
+def test_stubs_are_unsolved_and_solutions_pass(path, lesson):
+    found = list(exercises(lesson))
+    assert len(found) >= 2 or path.name.startswith(WITHOUT_EXERCISES)
+    for cell, check_line, solution in found:
+        assert lesson.shown[cell.id].status == "unsolved"
+        verdict = lesson.run(solution, check_line)
+        assert verdict.status == "passed", verdict
+
+
+def test_plausible_wrong_answers_get_a_hint(path, lesson):
+    for _, check_line, _ in exercises(lesson):
+        wrong_answers = (WRONG_ANSWERS / f"{path.stem}.py").read_text(encoding="utf-8")
+        verdict = lesson.run(wrong_answers, check_line)
+        assert verdict.status == "failed", check_line
+        assert " raised " not in verdict.message, "a likely mistake deserves a hint of its own"
+
+
+def test_explorers_reach_all_three_outcomes_through_their_controls(path, lesson):
+    explorers = [shown for shown in lesson.shown.values() if isinstance(shown, Explorer)]
+    assert explorers or not path.name.startswith(REPORTED_FAILURES)
+    for explorer in explorers:
+        for outcome in OUTCOMES:
+            settings = np.argwhere(explorer.outcomes == outcome)
+            assert len(settings), f"no setting is {outcome!r}"
+            for control, index in zip(explorer.controls.values(), settings[-1], strict=True):
+                control.index = int(index)
+            assert outcome.capitalize() in explorer.result.value
