@@ -11,7 +11,6 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from filelock import FileLock
 from packaging.version import Version
 
 import kit
@@ -70,7 +69,7 @@ class Environment:
             return self.pinned().build()
         if self.is_built:
             return self
-        with _lock(self.folder):
+        with tools.lock(self.folder):
             if not self.is_built:  # another process may have built it while this one waited
                 self._install()
         return self
@@ -92,6 +91,7 @@ class Environment:
                 **{key: value for key, value in os.environ.items() if not key.startswith("PYTHON")},
                 "PYTHONPATH": str(imports),
                 "PYTHONUTF8": "1",
+                "PYTHONHASHSEED": "0",  # some error messages list the members of a set
                 "MPLBACKEND": "agg",  # a notebook's inline backend is not installed there
                 "RAY_ENABLE_AUTO_CONNECT": "0",  # some of Ray's functions start Ray unasked
             }
@@ -111,6 +111,11 @@ class Environment:
         frozen = (self.build().folder / "finished").read_text(encoding="utf-8")
         return dict(re.findall(r"^([\w.-]+)==(\S+)$", frozen, re.MULTILINE))
 
+    def has_files(self, pattern: str) -> bool:
+        """Whether any installed file matches a pattern such as ``"ray/rllib/**/sac*"``."""
+        lib = "Lib" if os.name == "nt" else "lib/python*"
+        return any(self.build().folder.glob(f"{lib}/site-packages/{pattern}"))
+
     def _install(self) -> None:
         print(f"Installing {self} (about {self.gigabytes} GB) ...", file=sys.stderr, flush=True)
         started = time.monotonic()
@@ -119,7 +124,7 @@ class Environment:
             "venv", "--no-project", "--python", tools.find_python(self.python), str(self.folder)
         )
         target = ("--python", str(self.interpreter))
-        tools.uv("pip", "install", *target, *self.packages)
+        tools.uv("pip", "install", *target, *self.packages, show_progress=True)
         # Written last and in one move: a folder without it is an interrupted install.
         listing = self.folder / "listing"
         listing.write_text(tools.uv("pip", "freeze", *target), encoding="utf-8")
@@ -137,8 +142,3 @@ def newest_version(package: str, python: str) -> str:
         stdin=name,
     )
     return max(re.findall(r"^\S+==(\S+)", answer, re.MULTILINE), key=Version)
-
-
-def _lock(folder: Path) -> FileLock:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(f"{folder}.lock")

@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 # uv reads neither pip's files nor its variables, so a mirror or a folder of wheels would be lost.
@@ -34,13 +36,20 @@ def cache_folder() -> Path:
     return user_cache_path("rl-clinic") / "libraries"
 
 
-def uv(*words: str, stdin: str = "") -> str:
+def lock(folder: Path) -> FileLock:
+    """Keep other processes from filling the same folder of the cache."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(f"{folder}.lock")
+
+
+def uv(*words: str, stdin: str = "", show_progress: bool = False) -> str:
     """Run uv and return what it prints, or raise `SetupError` with its complaint."""
     settings = pip_settings()
     variables = {"UV_CACHE_DIR": str(cache_folder() / "downloads"), **uv_variables(settings)}
-    if words[0] == "pip" and settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+    no_index = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
+    if no_index and words[1] in ("install", "compile"):
         words += ("--no-index",)
-    return _call([_find_uv(), *words], {**variables, **os.environ}, stdin)
+    return _call([_find_uv(), *words], {**variables, **os.environ}, stdin, show_progress)
 
 
 def pip_settings() -> dict[str, str]:
@@ -83,14 +92,9 @@ def find_python(version: str) -> str:
     # pyenv's shims on PATH answer only for the versions that are switched on.
     for python in sorted(pyenv.glob(f"versions/{version}.*/bin/python{version}")):
         return str(python)
-    find = ("python", "find", "--system", "--no-project", version)
-    try:
-        return uv(*find).strip()
-    except SetupError:
-        pass
-    for fetch in (_python_from_uv, _python_from_conda):
+    for supply in (_installed_python, _python_from_uv, _python_from_conda):
         try:
-            return fetch(version, cache_folder() / f"python-{version}")
+            return supply(version)
         except SetupError as error:
             reason = error
     raise SetupError(
@@ -99,25 +103,29 @@ def find_python(version: str) -> str:
     )
 
 
-def _python_from_uv(version: str, folder: Path) -> str:
-    # Asking for a venv makes uv download a Python without putting it on the user's PATH.
-    shutil.rmtree(folder.with_name(f"{folder.name}-uv"), ignore_errors=True)
-    uv("venv", "--no-project", "--python", version, f"{folder}-uv")
+def _installed_python(version: str) -> str:
     return uv("python", "find", "--system", "--no-project", version).strip()
 
 
-def _python_from_conda(version: str, folder: Path) -> str:
-    python = folder / ("python.exe" if os.name == "nt" else "bin/python")
-    finished = folder / "finished"
-    if not finished.exists():
-        conda = next(filter(None, map(shutil.which, _CONDAS)), None)
-        if conda is None:
-            raise SetupError(f"None of {', '.join(_CONDAS)} is on PATH.")
-        shutil.rmtree(folder, ignore_errors=True)
-        create = [conda, "create", "--yes", "--prefix", str(folder), f"python={version}"]
-        _call([*create, "--override-channels", "--channel", "conda-forge"], dict(os.environ))
-        finished.touch()
-    return str(python)
+def _python_from_uv(version: str) -> str:
+    # Asking for a venv makes uv download a Python without putting it on the user's PATH.
+    with tempfile.TemporaryDirectory() as scratch:
+        uv("venv", "--no-project", "--python", version, scratch)
+    return _installed_python(version)
+
+
+def _python_from_conda(version: str) -> str:
+    folder = cache_folder() / f"python-{version}"
+    with lock(folder):
+        if not (folder / "finished").exists():
+            conda = next(filter(None, map(shutil.which, _CONDAS)), None)
+            if conda is None:
+                raise SetupError(f"None of {', '.join(_CONDAS)} is on PATH.")
+            shutil.rmtree(folder, ignore_errors=True)
+            create = [conda, "create", "--yes", "--prefix", str(folder), f"python={version}"]
+            _call([*create, "--override-channels", "--channel", "conda-forge"], dict(os.environ))
+            (folder / "finished").touch()
+    return str(folder / ("python.exe" if os.name == "nt" else "bin/python"))
 
 
 def _find_uv() -> str:
@@ -142,13 +150,22 @@ def _pip_files() -> dict[str, str]:
     }
 
 
-def _call(command: list[str], variables: dict[str, str], stdin: str = "") -> str:
+def _call(
+    command: list[str], variables: dict[str, str], stdin: str = "", show_progress: bool = False
+) -> str:
     # From the cache folder, so that uv takes no settings from whatever project the user is in.
     cache_folder().mkdir(parents=True, exist_ok=True)
     done = subprocess.run(
-        command, env=variables, cwd=cache_folder(), input=stdin, capture_output=True, text=True
+        command,
+        env=variables,
+        cwd=cache_folder(),
+        input=stdin,
+        stdout=subprocess.PIPE,
+        stderr=None if show_progress and sys.stderr.isatty() else subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
     )
     if done.returncode:
-        complaint = "\n".join(done.stderr.strip().splitlines()[-12:])
+        complaint = "\n".join((done.stderr or "see above").strip().splitlines()[-12:])
         raise SetupError(f"{Path(command[0]).name} {command[1]} failed:\n{complaint}")
     return done.stdout

@@ -1,0 +1,25 @@
+"""The light core's own tests, at both ends of the range of versions that it supports."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from kit.regression.reproduce.environment import Environment
+
+pytestmark = pytest.mark.libraries
+
+TESTS = Path(__file__).parents[1]
+LIGHT_CORE = ("wrappers", "envs", "diagnosis", "test_sequences.py")
+ENDS = {
+    "oldest": Environment("3.10", ("gymnasium==0.29.*", "numpy<2", "pytest", "hypothesis")),
+    "newest": Environment("3.13", ("pytest", "hypothesis"), newest=("gymnasium", "numpy")),
+}
+
+
+@pytest.mark.parametrize("part", LIGHT_CORE)
+@pytest.mark.parametrize("end", ENDS)
+def test_it_passes_with_only_numpy_and_gymnasium(built, end, part):
+    done = built(ENDS[end]).run("-m", "pytest", "-q", "-p", "no:cacheprovider", TESTS / part)
+    assert done.returncode == 0, done.stdout[-8000:] + done.stderr[-2000:]
+    assert re.search(r"\d+ passed", done.stdout)
