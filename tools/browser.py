@@ -71,7 +71,7 @@ def kit_lab(scratch: Path, python: str = sys.executable) -> Iterator[Server]:
     ):
         try:
             deadline = time.monotonic() + PATIENCE_SECONDS
-            while "is running at" not in log.read_text():
+            while not any((scratch / "runtime").glob("*-open.html")):  # the last file it writes
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"kit lab did not start:\n{log.read_text()}")
                 time.sleep(0.2)
@@ -85,6 +85,7 @@ class Lab:
     """JupyterLab in a browser tab. Cells are counted from 0 in the current notebook.
 
     Attributes:
+        first_path: the notebook that the server opened on.
         outside_requests: addresses off this machine that the page asked for.
     """
 
@@ -96,6 +97,7 @@ class Lab:
         page.goto(f"{server.url}?token={server.token}")
         page.wait_for_function(f"window.jupyterapp && {_NOTEBOOK}?.context")
         page.evaluate("window.jupyterapp.restored.then(() => null)")
+        self.first_path: str = page.evaluate(f"{_NOTEBOOK}.context.path")
 
     def _note(self, url: str) -> None:
         if urlsplit(url).hostname not in (None, "127.0.0.1"):
@@ -105,11 +107,6 @@ class Lab:
         """Carry out one of JupyterLab's commands, and wait for it."""
         script = "async ([name, args]) => { await window.jupyterapp.commands.execute(name, args) }"
         self.page.evaluate(script, [name, arguments])
-
-    @property
-    def path(self) -> str:
-        """The current notebook's file."""
-        return self.page.evaluate(f"{_NOTEBOOK}.context.path")
 
     def open(self, name: str) -> None:
         """Open a notebook, and wait for its kernel."""

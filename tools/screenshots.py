@@ -27,7 +27,7 @@ def run_quickly(lab: Lab) -> None:
 
 def set_theme(lab: Lab, theme: str) -> None:
     lab.command("apputils:change-theme", theme=theme)
-    lab.page.wait_for_selector(f"body[data-jp-theme-name='{theme}']")
+    lab.page.wait_for_selector(f"body[data-jp-theme-name='{theme}']", state="attached")
     lab.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
 

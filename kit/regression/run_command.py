@@ -116,10 +116,10 @@ def _plan(notebooks: list[Notebook], args: argparse.Namespace) -> Summary:
 
 
 def _check_device(name: str) -> None:
-    from kit.learn.devices import resolve_device  # loads torch, which most runs need not wait for
+    from kit.learn.devices import named_device  # loads torch, which most runs need not wait for
 
     try:
-        resolve_device(name)
+        named_device(name)
     except (RuntimeError, ValueError) as error:
         raise UsageError(str(error)) from error
 
