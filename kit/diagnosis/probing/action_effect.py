@@ -3,11 +3,14 @@
 import dis
 import inspect
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from kit.diagnosis.findings import Finding
+from kit.diagnosis.probing.actions import Actions
 from kit.diagnosis.probing.comparing import divergence, steps_in_common
 from kit.diagnosis.probing.fingerprints import Leaf, fingerprint
 from kit.diagnosis.probing.interface import layers
@@ -16,6 +19,7 @@ from kit.diagnosis.probing.player import Player, Recording
 from kit.diagnosis.probing.wording import count
 
 MIN_STEPS = 5
+FIRST_ACTIONS = 20
 # No plausible delay between an action and its effect is longer.
 LONGEST_DELAY = 500
 
@@ -27,9 +31,10 @@ class ActionEffect:
         is_open: true while no action has been seen to change anything.
     """
 
-    def __init__(self, player: Player, has_choice: bool) -> None:
+    def __init__(self, player: Player, actions: Actions) -> None:
         self._player = player
-        self.is_open = has_choice
+        self._actions = actions
+        self.is_open = actions.has_choice
         self._steps = 0
         self._longest = 0
         self._saw_whole_episode = False
@@ -55,6 +60,14 @@ class ActionEffect:
             if len(first.episode.actions) == len(second.episode.actions):
                 self._state_responds |= _responds(first, second, after_first, look_inside(env))
         return second
+
+    def try_first_actions(self, seed: int, share: float) -> None:
+        """Contrast single steps: a lock may note a right digit, and forget it by the end."""
+        until = self._player.budget.used + share
+        for action in islice(self._actions.sweep(), FIRST_ACTIONS):
+            if not self.is_open or self._player.budget.used >= until:
+                return
+            self.contrast(self._player.play(seed, [self._actions.highest]), [action], share)
 
     def conclude(self) -> None:
         """Log a finding if nothing ever changed, or a gap if too little was compared."""
@@ -86,7 +99,10 @@ class ActionEffect:
         """Say how a sound env could look like this."""
         rewards = self._player.rewards_seen
         reads_action = _reads_action(layers(self._player.env)[-1])
-        if (len(rewards) == 1 and self._state_responds) or (rewards == {0} and reads_action):
+        space = self._actions.space
+        tried_all = isinstance(space, spaces.Discrete) and 5 * space.n < self._steps
+        may_be_a_needle = reads_action and self._longest == 1 and not tried_all
+        if len(rewards) == 1 and (self._state_responds or may_be_a_needle):
             return (
                 "The reward never varied, so it may only be too sparse for these actions to find."
             )

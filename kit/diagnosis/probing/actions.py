@@ -57,7 +57,7 @@ class Actions:
         yield from map(itertools.repeat, (self.highest, self.lowest))
         yield self._sticky()
         yield itertools.repeat(self.zero)
-        sweep = self._sweep()
+        sweep = self.sweep()
         while True:
             yield sweep
             yield itertools.repeat(self._any_corner())
@@ -71,7 +71,7 @@ class Actions:
         for action in self.mixed():
             yield from itertools.repeat(action, int(self._rng.geometric(0.1)))
 
-    def _sweep(self) -> Policy:
+    def sweep(self) -> Policy:
         """Every Discrete action in turn; for other spaces, one corner after another."""
         while True:
             if isinstance(self.space, spaces.Discrete):
@@ -106,9 +106,9 @@ class Actions:
             return space.sample()
         low, high = bounds(space)
         zero = np.clip(np.zeros(space.shape, space.dtype), low, high)
-        if space.dtype.kind == "f":
-            low = np.where(np.isfinite(low), low, zero - UNBOUNDED_REACH)
-            high = np.where(np.isfinite(high), high, zero + UNBOUNDED_REACH)
+        if isinstance(space, spaces.Box) and not space.is_bounded():
+            low = np.where(space.bounded_below, low, zero - UNBOUNDED_REACH)
+            high = np.where(space.bounded_above, high, zero + UNBOUNDED_REACH)
         sides = self._rng.integers(3, size=space.shape) if side is None else side
         corner = np.array(np.choose(sides, [low, zero, high]), space.dtype)
         if isinstance(space, spaces.Discrete):

@@ -46,6 +46,7 @@ def failure_finding(error: BaseException, call: str, action: str = "") -> Findin
             expected="`reset(self, *, seed=None, options=None)`",
             why="Gymnasium's wrappers and vector envs pass both keywords, and no others.",
             fix="`def reset(self, *, seed=None, options=None):\n    super().reset(seed=seed)`",
+            replay="env.reset(seed=0, options=None)",
         )
     if _UNPACKING.search(message) and _CALLS_ENV.search(frames[-1].line or ""):
         why = f"A wrapper and the env inside it return different numbers of values. {place}"

@@ -170,10 +170,10 @@ def _read_space(env: Any, name: str, findings: list[Finding]) -> Any:
 def _as_gymnasium(space: Any, path: Path, foreign: list[Path]) -> Any:
     """Return the space, rebuilt where it is gym's. Add the paths of those parts to ``foreign``."""
     already_found = len(foreign)
-    if not isinstance(space, spaces.Space):
-        if not is_from_old_gym(space):
-            raise TypeError(f"{shorten(space)} is not a space")
+    if is_from_old_gym(space):
         foreign.append(path)
+    elif not isinstance(space, spaces.Space):
+        raise TypeError(f"{shorten(space)} is not a space")
     names = _class_names(space)
     if "Dict" in names:
         parts = [(k, _as_gymnasium(part, (*path, k), foreign)) for k, part in space.spaces.items()]

@@ -7,11 +7,11 @@ import random
 import sys
 import types
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count, islice
 from typing import Any
 
@@ -29,6 +29,7 @@ MAX_ARRAY_SIZE = 10_000
 
 _NOT_STATE = (type, types.ModuleType, types.FunctionType, types.MethodType, property, classmethod)
 _BOOKKEEPING = {"env", "spec", "metadata", "_cached_spec", "_saved_kwargs", "_np_random_seed"}
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _CLOCKS = {"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "monotonic_ns", "now"}
 
 
@@ -68,21 +69,29 @@ def look_inside(env: Any) -> Internals:
         if not queue:
             break
         name, value, depth = queue.popleft()
-        if isinstance(value, (int, str, Enum, type(None))):
-            internals.values[name] = value
-        elif isinstance(value, (float, np.generic)):
-            internals.values[name] = Leaf.of(np.asarray(value))
-        elif id(value) in seen or isinstance(value, _NOT_STATE):
-            continue
-        elif (state := generator_state(value)) is not None:
-            seen.add(id(value))
-            internals.generators[name] = (value, state)
-        else:
-            internals.mutables[name] = id(value)
-            internals.values[name] = _summary(value)
-            if depth < MAX_DEPTH:
+        # Proxies, handles and half-built objects may raise at a mere look.
+        with suppress(Exception):
+            if _note(internals, name, value, seen) and depth < MAX_DEPTH:
                 queue.extend((name + key, part, depth + 1) for key, part in _parts(value))
     return internals
+
+
+def _note(internals: Internals, name: str, value: Any, seen: set[int]) -> bool:
+    """Record one object, and return whether to look at its parts."""
+    if isinstance(value, (int, str, Enum, type(None))):
+        internals.values[name] = value
+    elif isinstance(value, (float, np.generic)):
+        internals.values[name] = Leaf.of(np.asarray(value))
+    elif id(value) in seen or isinstance(value, _NOT_STATE):
+        return False
+    elif (state := generator_state(value)) is not None:
+        seen.add(id(value))
+        internals.generators[name] = (value, state)
+    else:
+        internals.mutables[name] = id(value)
+        internals.values[name] = _summary(value)
+        return True
+    return False
 
 
 def generator_state(value: Any) -> Any:
@@ -133,25 +142,34 @@ def _roots(env: Any) -> Iterator[tuple[str, Any]]:
         owner = type(layer).__name__ if depth else "self"
         for key, value in _parts(layer):
             yield owner + key.replace("._np_random", ".np_random"), value
-        for name, namespace, key in _shared_variables(type(layer)):
-            yield name, namespace.get(key)
+        for name, read in _shared_variables(type(layer)).items():
+            with suppress(ValueError):  # A closure's cell may still be empty.
+                yield name, read()
 
 
 @lru_cache(maxsize=16)
-def _shared_variables(kind: type) -> list[tuple[str, Any, str]]:
-    """List (name, namespace, key) for class attributes and for the globals that methods use."""
-    found: dict[str, tuple[str, Any, str]] = {}
+def _shared_variables(kind: type) -> dict[str, Callable[[], Any]]:
+    """Return a reader for each class attribute, and each outer variable that a method uses."""
+    readers: dict[str, Callable[[], Any]] = {}
     for base in kind.__mro__:
         if base.__module__.partition(".")[0] in ("gymnasium", "gym", "builtins", "typing", "abc"):
             continue
         for key, value in vars(base).items():
             if isinstance(value, types.FunctionType):
-                for name in value.__code__.co_names:
-                    if name in value.__globals__:
-                        found[name] = (name, value.__globals__, name)
+                readers.update(_outer_variables(value))
             elif not key.startswith("__") and key not in _BOOKKEEPING:
-                found[f"{base.__name__}.{key}"] = (f"{base.__name__}.{key}", vars(base), key)
-    return list(found.values())
+                readers[f"{base.__name__}.{key}"] = partial(vars(base).get, key)
+    return readers
+
+
+def _outer_variables(method: types.FunctionType) -> Iterator[tuple[str, Callable[[], Any]]]:
+    code = method.__code__
+    for name, value in list(method.__globals__.items()):
+        # A module's generator may be reached through a helper, so it counts even if unnamed.
+        if name in code.co_names or type(value) in _GENERATORS:
+            yield name, partial(method.__globals__.get, name)
+    for name, cell in zip(code.co_freevars, method.__closure__ or (), strict=True):
+        yield name, partial(getattr, cell, "cell_contents")
 
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:

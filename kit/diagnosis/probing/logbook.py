@@ -89,7 +89,7 @@ class Logbook:
             finding = replace(finding, episode=latest.number, step=len(latest.actions))
         assert finding.episode is not None
         played = self.episodes[: finding.episode]
-        code = self.replay(played, finding.step, ending)
+        code = finding.replay or self.replay(played, finding.step, ending)
         self._keep(replace(finding, seed=played[-1].seed if self.takes_seed else None, replay=code))
 
     def add_static(self, finding: Finding) -> None:
@@ -100,7 +100,8 @@ class Logbook:
     def replay(self, episodes: list[Episode], last_step: int | None, ending: str) -> str:
         scripts = [(each.seed, map(self._code, each.actions)) for each in episodes[:-1]]
         scripts.append((episodes[-1].seed, map(self._code, episodes[-1].actions[:last_step])))
-        return replay_code(scripts, self._code.conversion, ending, self.takes_seed)
+        past_errors = any(each.ending == "failed" for each in episodes[:-1])
+        return replay_code(scripts, self._code.conversion, ending, self.takes_seed, past_errors)
 
     def _is_news(self, finding: Finding) -> bool:
         if known := self.findings.get(identity(finding)):

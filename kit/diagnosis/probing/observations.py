@@ -51,6 +51,11 @@ def check_observation(
         yield _outside(path, f"is {describe(value)}", f"a member of {shorten(space)}")
 
 
+def has_shape(space: Any, value: Any) -> bool:
+    """Whether the value has the space's structure, whatever its dtypes and numbers."""
+    return all(fault.code != "obs-shape-mismatch" for fault in check_observation(space, value))
+
+
 def is_tensor(value: Any) -> bool:
     return type(value) is not np.ndarray and any(
         kind.__name__ == "Tensor" and kind.__module__.partition(".")[0] == "torch"
@@ -137,8 +142,11 @@ def _dtype_severity(space: Any, value: Any, array: np.ndarray) -> Severity | Non
     if not isinstance(space, spaces.Box):
         if array.dtype.kind == "f":
             return "warning" if isinstance(space, spaces.MultiBinary) else "error"
-        is_member = isinstance(space, spaces.MultiBinary) or isinstance(value, int)
-        return "warning" if array.dtype.kind == "b" and not is_member else None
+        if isinstance(space, spaces.MultiBinary) or isinstance(value, (int, list, tuple)):
+            return None
+        return (
+            None if array.dtype.kind != "b" and np.can_cast(array.dtype, space.dtype) else "warning"
+        )
     if type(value) in (bool, int, float):
         # A Python number has no width of its own.
         return "error" if type(value) is float and space.dtype.kind != "f" else None

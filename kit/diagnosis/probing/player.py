@@ -120,6 +120,7 @@ class Player:
                 self.logbook.takes_seed = self.takes_seed
             elif not unwrapped:
                 return None
+            self.logbook.episodes[-1].ending = "stopped"
             return None if self.is_done else self._reset(seed)
         return self._accept(read_reset(returned, self.interface))
 

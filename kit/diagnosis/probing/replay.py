@@ -10,6 +10,12 @@ from kit.diagnosis.probing.observations import ARRAY_SPACES
 
 MAX_CHARACTERS = 200_000
 SHOW_LAST = "print(results[-1])"
+_ATTEMPT = """\
+def attempt(call):
+    try:
+        return call()
+    except Exception as error:
+        return error"""
 
 
 class ActionCode:
@@ -36,10 +42,14 @@ def replay_code(
     conversion: str,
     ending: str = SHOW_LAST,
     takes_seed: bool = True,
+    past_errors: bool = False,
 ) -> str:
     """Return code that plays (seed, actions) pairs on ``env`` and then runs ``ending``.
 
-    Past `MAX_CHARACTERS` it is only a comment.
+    Beyond `MAX_CHARACTERS` it is only a comment.
+
+    Args:
+        past_errors: an earlier call raises, so exceptions are kept as results.
     """
     rows, length = [], 0
     for seed, actions in episodes:
@@ -53,16 +63,20 @@ def replay_code(
                     "# kit.diagnose plays the same episodes every time."
                 )
         rows.append(f"({seed}, [{', '.join(written)}])")
+    reset, step = f"env.reset({'seed=seed' * takes_seed})", "env.step(sent[-1])"
+    if past_errors:
+        reset, step = f"attempt(lambda: {reset})", f"attempt(lambda: {step})"
     return "\n".join(
         [
             "import numpy as np",
             *["from gymnasium.spaces import GraphInstance"] * any("GraphIn" in r for r in rows),
+            *[_ATTEMPT] * past_errors,
             "results, sent = [], []",
             f"for seed, actions in [{', '.join(rows)}]:",
-            f"    results.append(env.reset({'seed=seed' if takes_seed else ''}))",
+            f"    results.append({reset})",
             "    for action in actions:",
             f"        sent.append({conversion})",
-            "        results.append(env.step(sent[-1]))",
+            f"        results.append({step})",
             ending,
         ]
     )

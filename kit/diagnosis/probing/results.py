@@ -8,10 +8,18 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from kit.diagnosis.findings import Finding, Severity
-from kit.diagnosis.probing.interface import Interface, multi_agent_finding, vector_finding
-from kit.diagnosis.probing.observations import check_observation, is_tensor
+from kit.diagnosis.probing.interface import Interface, multi_agent_finding
+from kit.diagnosis.probing.observations import (
+    ARRAY_SPACES,
+    ONE_OF,
+    check_observation,
+    has_shape,
+    is_tensor,
+)
+from kit.diagnosis.probing.plurals import is_per_agent, several_observations, several_results
 from kit.diagnosis.probing.wording import describe
 
 STEP_VALUES = "5: obs, reward, terminated, truncated, info"
@@ -33,6 +41,8 @@ class Result:
 def read_reset(returned: Any, interface: Interface) -> Result:
     if _is_pair(returned, interface.observation_space):
         observation, info = returned
+        if several := several_observations(observation, info, interface):
+            return Result(None, {}, [several], readable=False)
         faults = [*_check_observation(observation, interface), *_check_info(info)]
         return Result(observation, info, faults)
     finding = Finding(
@@ -44,6 +54,8 @@ def read_reset(returned: Any, interface: Interface) -> Result:
         why="Callers unpack `obs, info = env.reset()`, which fails, or splits the observation.",
         fix="End `reset` with `return obs, {}`.",
     )
+    if several := several_observations(returned, {}, interface):
+        return Result(None, {}, [several, finding], readable=False)
     return Result(returned, {}, [finding])
 
 
@@ -54,7 +66,7 @@ def read_step(returned: Any, interface: Interface) -> Result:
         finding = Finding("old-gym-api", "error", "step", found, STEP_VALUES, fix)
         return Result(None, {}, [finding], readable=False)
     observation, reward, *flags, info = returned
-    if other_kind := _other_kind_of_env(observation, reward, flags[0], interface):
+    if other_kind := several_results(observation, reward, flags[0], interface):
         return Result(None, {}, [other_kind], readable=False)
     faults = [*_check_observation(observation, interface), *_check_reward(reward, interface)]
     if len(flags) == 1:
@@ -81,16 +93,11 @@ def _is_pair(returned: Any, space: Any) -> bool:
     """Tell (obs, info) from a bare observation that happens to have two parts."""
     if not isinstance(returned, (tuple, list)) or len(returned) != 2:
         return False
-    if space is None:
-        return isinstance(returned, tuple)
-    return not _has_shape(space, returned) or (
-        isinstance(returned[1], dict) and _has_shape(space, returned[0])
-    )
-
-
-def _has_shape(space: Any, value: Any) -> bool:
-    faults = check_observation(space, value)
-    return not any(fault.code == "obs-shape-mismatch" for fault in faults)
+    if isinstance(returned[1], dict):
+        may_be_bare = isinstance(space, spaces.Tuple) and not has_shape(space, returned[0])
+    else:
+        may_be_bare = isinstance(space, (spaces.Tuple, spaces.Sequence, ONE_OF, *ARRAY_SPACES))
+    return not (may_be_bare and has_shape(space, returned))
 
 
 def _check_observation(observation: Any, interface: Interface) -> list[Finding]:
@@ -101,8 +108,8 @@ def _check_observation(observation: Any, interface: Interface) -> list[Finding]:
         and isinstance(observation, tuple)
         and len(observation) == 2
         and isinstance(observation[1], dict)
-        and _has_shape(space, observation[0])
-        and not _has_shape(space, observation)
+        and has_shape(space, observation[0])
+        and not has_shape(space, observation)
     ):
         finding = Finding(
             "old-gym-api",
@@ -119,7 +126,7 @@ def _check_observation(observation: Any, interface: Interface) -> list[Finding]:
 
 def _check_reward(reward: Any, interface: Interface) -> Iterator[Finding]:
     if not isinstance(reward, (float, int, np.bool_, Real, Decimal)):
-        if _agents_in(reward, interface):
+        if is_per_agent(reward, interface):
             yield multi_agent_finding("step", f"returns a reward for each of {len(reward)} agents")
         severity: Severity = "error"
         if _is_zero_dimensional(reward, "biuf"):
@@ -171,52 +178,6 @@ def _check_info(info: Any) -> Iterator[Finding]:
     if not isinstance(info, dict):
         why = "Wrappers and vector envs read and add keys in it."
         yield Finding("info-not-dict", "error", "info", f"is {describe(info)}", "a dict", why=why)
-
-
-def _other_kind_of_env(
-    observation: Any, reward: Any, done: Any, interface: Interface
-) -> Finding | None:
-    """Recognise rewards and flags that come one per agent, or one per copy of an env."""
-    if isinstance(reward, Mapping) and isinstance(done, Mapping):
-        return multi_agent_finding("step", "returns dicts of rewards and flags, one per agent")
-    rows = _rows(reward)
-    if not rows or rows != _rows(done):
-        return None
-    if _agents_in(reward, interface):
-        return multi_agent_finding("step", f"returns rewards and flags for {rows} agents")
-    while isinstance(observation, Mapping) and observation:
-        observation = next(iter(observation.values()))
-    space = interface.observation_space
-    if _rows(observation) == rows and (
-        interface.num_envs == rows or not _has_leading_axis(space, rows)
-    ):
-        return vector_finding("step", f"returns batches of {rows}")
-    return None
-
-
-def _agents_in(reward: Any, interface: Interface) -> bool:
-    """Whether the reward has one entry per agent, rather than one per objective."""
-    rows = len(reward) if isinstance(reward, Mapping) else _rows(reward)
-    if rows < 2 or rows == interface.num_envs:
-        return False
-    if rows == interface.num_agents:
-        return True
-    both = (interface.observation_space, interface.action_space)
-    if isinstance(reward, Mapping):
-        return all(isinstance(space, Mapping) and set(space) == set(reward) for space in both)
-    return len(getattr(both[0], "shape", None) or (0, 0)) > 1 and all(
-        _has_leading_axis(space, rows) for space in both
-    )
-
-
-def _has_leading_axis(space: Any, length: int) -> bool:
-    if isinstance(parts := getattr(space, "spaces", None), tuple):
-        return len(parts) == length
-    return (getattr(space, "shape", None) or ())[:1] == (length,)
-
-
-def _rows(value: Any) -> int:
-    return len(value) if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) else 0
 
 
 def _is_zero_dimensional(value: Any, kinds: str) -> bool:

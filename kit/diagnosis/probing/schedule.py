@@ -18,6 +18,7 @@ LONGEST_VARIED_EPISODE = 0.2
 QUICK_RESETS_SHARE = 0.1
 VARIED_UNTIL = 0.5
 LONG_UNTIL = 0.93
+UNFINISHED_REPLAY = 0.12
 LAST_REPLAY = 0.04
 
 
@@ -30,12 +31,16 @@ class Schedule:
         self._policies = actions.policies()
         self._seeds = count(seed)
         self.repeatability = Repeatability(player, new_player)
-        self._effect = ActionEffect(player, actions.has_choice)
+        self._effect = ActionEffect(player, actions)
         self._share = SHORT_EPISODE
 
     def run(self) -> None:
-        first = self._opening()
+        first, *others = self._opening()
         self._quick_resets()
+        self._effect.try_first_actions(next(self._seeds), QUICK_RESETS_SHARE)
+        # What happens once in an env's life shows only if that very episode is played again.
+        for recording in others:
+            self.repeatability.replay(recording)
         while self._is_before(LONG_UNTIL):
             if self._is_before(VARIED_UNTIL) or not self._was_cut_short():
                 self._varied_round()
@@ -50,19 +55,23 @@ class Schedule:
         elif not (self.repeatability.is_open and self._player.takes_seed):
             self._player.logbook.gaps.append("whether actions matter, which needs exact repeats")
 
-    def _opening(self) -> Recording:
+    def _opening(self) -> list[Recording]:
         """Play one whole episode if at all possible, then other actions, then the first again."""
         budget = self._player.budget
-        seed = next(self._seeds)
         actions = islice(self._actions.opening(), FIRST_EPISODE_STEPS)
-        first = self._player.play(seed, actions, FIRST_EPISODE)
-        if first.episode.is_whole and budget.used < LONGEST_VARIED_EPISODE:
-            self._share = max(SHORT_EPISODE, min(1.5 * budget.used, LONGEST_VARIED_EPISODE))
-        self._effect.contrast(first, next(self._policies), self._share)
-        self.repeatability.replay(first, 0.6 * (1 - budget.used))
-        self._player.play(next(self._seeds), next(self._policies), self._share, record=False)
+        first = self._player.play(next(self._seeds), actions, FIRST_EPISODE)
+        if first.episode.is_whole:
+            # Where it can be afforded, later episodes get the room to end as this one did.
+            if budget.used < LONGEST_VARIED_EPISODE:
+                self._share = max(SHORT_EPISODE, min(1.5 * budget.used, LONGEST_VARIED_EPISODE))
+            replay_share = 0.6 * (1 - budget.used)
+        else:
+            replay_share = UNFINISHED_REPLAY
+        second = self._effect.contrast(first, next(self._policies), self._share)
+        self.repeatability.replay(first, replay_share)
+        third = self._player.play(next(self._seeds), next(self._policies), self._share)
         self.repeatability.check_reseeding(next(self._seeds))
-        return first
+        return [first, second, third]
 
     def _quick_resets(self) -> None:
         """Meet many seeds and many resets, which long episodes would not allow."""

@@ -1,0 +1,1 @@
+"""The project's own faulty and valid envs, for the tests and for benchmarks/checkers.py."""
