@@ -25,6 +25,11 @@ QUIET_BROWSER = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+LAB_SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    # JupyterLab otherwise leaves cells that are out of view out of the page.
+    "notebook-extension/tracker": {"windowingMode": "none"},
+}
 # Only a hang should ever reach this, however busy the machine.
 PATIENCE_SECONDS = 240
 _NOTEBOOK = "window.jupyterapp.shell.currentWidget"
@@ -48,10 +53,10 @@ class Server:
 @contextmanager
 def kit_lab(scratch: Path, python: str = sys.executable) -> Iterator[Server]:
     """Run ``kit lab scratch/lessons``, with Jupyter's own files kept in ``scratch`` too."""
-    settings = scratch / "config/lab/user-settings/@jupyterlab/notebook-extension"
-    settings.mkdir(parents=True)
-    # JupyterLab otherwise leaves cells that are out of view out of the page.
-    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
+    for plugin, settings in LAB_SETTINGS.items():
+        file = scratch / f"config/lab/user-settings/@jupyterlab/{plugin}.jupyterlab-settings"
+        file.parent.mkdir(parents=True)
+        file.write_text(json.dumps(settings))
     config = {"LabApp": {"expose_app_in_browser": True}}
     (scratch / "config/jupyter_lab_config.json").write_text(json.dumps(config))
     variables = os.environ | {

@@ -83,7 +83,7 @@ def _server_options(folder: Path, first_lesson: str, args: argparse.Namespace) -
         "--ServerApp.allow_root=True",  # containers often have no other user
         f"--ServerApp.root_dir={folder}",
         f"--LabApp.default_url=/lab/tree/{quote(first_lesson)}",
-        # No pop-ups over the first lesson, and no calls to the internet.
+        # The lessons need no internet, so neither should their server.
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
