@@ -53,6 +53,7 @@ class Settings:
     stochastic: int = 8
     buffer_size: int = 50_000
     learning_starts: int = 500
+    warm_up: int = 150
     learning_rate: float = 4e-3
     actor_learning_rate: float = 2e-3
     gamma: float = 0.97
@@ -175,7 +176,8 @@ def learn(envs: Collector, noise: Noise, settings: Settings) -> Iterator[Progres
                 loss, states = model_loss(agent.model, steps, noise, settings)
                 model.minimize(loss, slowdown)
                 actor_loss, critic_loss = dream(agent, states, ~steps.terminated, noise, settings)
-                actor.minimize(actor_loss, slowdown)
+                # An untrained model's dreams would drive the actor into a corner.
+                actor.minimize(actor_loss, slowdown * min(1, model.steps / settings.warm_up) ** 2)
                 critic.minimize(critic_loss, slowdown)
         yield Progress(agent, [model, actor, critic])
 
@@ -202,7 +204,9 @@ def model_loss(
     surprise = PRIOR_SHARE * kl_divergence(posteriors.detach(), priors)
     surprise = surprise + (1 - PRIOR_SHARE) * kl_divergence(posteriors, priors.detach())
     reward, ends = model.outcome(states).unbind(-1)
-    misjudged = (reward - steps.reward / model.reward_scale.size()).square() + binary_cross_entropy_with_logits(
+    misjudged = (
+        reward - steps.reward / model.reward_scale.size()
+    ).square() + binary_cross_entropy_with_logits(
         ends - 3, steps.terminated.float(), reduction="none"
     )
     per_step = settings.kl_weight * surprise + settings.outcome_weight * misjudged

@@ -19,7 +19,7 @@ class Noise:
     def __init__(self, seeds: Sequence[int], device: torch.device) -> None:
         self.generators = [torch.Generator().manual_seed(seed) for seed in seeds]
         self.device = device
-        self._pools: dict[Callable[..., Tensor], Tensor] = {}
+        self._pools: dict[Callable[..., Tensor], tuple[Tensor, int]] = {}
 
     def uniform(self, *shape: int) -> Tensor:
         """``[S, *shape]`` in [0, 1)."""
@@ -44,12 +44,15 @@ class Noise:
 
     def _take(self, draw: Callable[..., Tensor], shape: tuple[int, ...]) -> Tensor:
         count = prod(shape)
-        pool = self._pools.get(draw)
-        if pool is None or pool.shape[1] < count:
-            rows = [draw(max(count, POOL_SIZE), generator=each) for each in self.generators]
-            pool = torch.stack(rows).to(self.device)
-        self._pools[draw] = pool[:, count:]
-        return pool[:, :count].view(-1, *shape)
+        pool, used = self._pools.get(draw, (None, 0))
+        if pool is None or used + count > pool.shape[1]:
+            # A pool made while acting may later be drawn from in a loss.
+            with torch.inference_mode(False):
+                rows = [draw(max(count, POOL_SIZE), generator=each) for each in self.generators]
+                pool = torch.stack(rows).to(self.device)
+            used = 0
+        self._pools[draw] = pool, used + count
+        return pool.narrow(1, used, count).view(-1, *shape)
 
 
 def _gumbel(count: int, generator: torch.Generator) -> Tensor:

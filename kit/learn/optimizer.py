@@ -39,7 +39,7 @@ class Adam:
         self.watched = self.weights.new_zeros(len(self.weights))
         self._mean = torch.zeros_like(self.weights)
         self._square = torch.zeros_like(self.weights)
-        self._steps = 0
+        self.steps = 0
 
     def minimize(self, loss: Tensor, rate_factor: float = 1.0) -> None:
         """Take one step down ``loss``, ``[S]``."""
@@ -49,10 +49,10 @@ class Adam:
         self.watched += 0 * (loss.detach().flatten() + norm)
         gradient *= (self.max_norm / (norm + 1e-6)).clamp_(max=1)[:, None]
 
-        self._steps += 1
+        self.steps += 1
         self._mean.lerp_(gradient, 1 - BETAS[0])
         self._square.lerp_(gradient.square_(), 1 - BETAS[1])
-        mean_bias, square_bias = (1 - beta**self._steps for beta in BETAS)
+        mean_bias, square_bias = (1 - beta**self.steps for beta in BETAS)
         spread = self._square.sqrt().add_(EPSILON * square_bias**0.5)
         size = self.learning_rate * rate_factor * square_bias**0.5 / mean_bias
         self.weights.addcdiv_(self._mean, spread, value=-size)

@@ -48,10 +48,10 @@ class Settings:
 class ActorCritic(Agent):
     def __init__(self, generators: Generators, envs: Collector, hidden: int) -> None:
         super().__init__()
-        self.actor = MLP(generators, envs.features, hidden, hidden, activation=torch.tanh)
+        self.actor = MLP(generators, envs.features, hidden, hidden, activation=torch.tanh_)
         self.head = policy_head(generators, hidden, envs.actions)
         self.critic = nn.Sequential(
-            MLP(generators, envs.features, hidden, hidden, activation=torch.tanh),
+            MLP(generators, envs.features, hidden, hidden, activation=torch.tanh_),
             Linear(generators, hidden, 1),
         )
 

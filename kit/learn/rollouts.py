@@ -91,7 +91,6 @@ class Collector:
         """How many steps each env takes in the whole run."""
         return ceil(self.budget / self.shape[1])
 
-    @torch.no_grad()
     def collect(self, agent: Agent, noise: Noise, length: int) -> FreshSteps:
         """Play ``length`` steps in every env, or fewer if the budget ends first."""
         length = min(length, self.steps_per_env - self.steps // self.shape[1])
@@ -102,7 +101,8 @@ class Collector:
         terminated, resets = np.empty((2, *self.shape, length), bool)
 
         for t in range(length):
-            action, output, self._memory = agent.act(self._obs, self._memory, noise)
+            with torch.inference_mode():
+                action, output, self._memory = agent.act(self._obs, self._memory, noise)
             raw_obs, *outcome, _ = self.envs.step(self.actions.to_env(_to_host(action)))
             reward[..., t], terminated[..., t], truncated = (x.reshape(self.shape) for x in outcome)
             resets[..., t] = self._ended

@@ -116,6 +116,9 @@ def _small_tensor_mode() -> Iterator[None]:
     """Use one thread: more barely help at these sizes, and they change the rounding."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
+    # Freeing one large block makes glibc keep later ones. Otherwise it hands each activation back
+    # to the system, and every update pays for the page faults again.
+    torch.empty(30 * 2**20, dtype=torch.uint8)
     try:
         with torch.enable_grad():
             yield

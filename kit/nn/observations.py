@@ -31,6 +31,9 @@ def to_tensor(
     Returns:
         ``[..., F]``, where ``F`` is ``gymnasium.spaces.flatdim(space)``.
     """
+    if isinstance(space, spaces.Box) and isinstance(obs, np.ndarray):
+        # The common case, in a training loop's hot path: the array is copied once already.
+        return _flatten_array(obs, space, "obs").to(device, dtype)
     parts = dict(_flat_parts(obs, space, "obs", dtype))
     if len({part.shape[:-1] for part in parts.values()}) != 1:
         found = ", ".join(f"{where}: {tuple(part.shape[:-1])}" for where, part in parts.items())

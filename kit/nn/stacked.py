@@ -18,16 +18,19 @@ class Linear(nn.Module):
 
     def __init__(self, generators: Generators, inputs: int, outputs: int, gain: float = 1.0):
         super().__init__()
-        weight = torch.empty(len(generators), inputs, outputs)
+        self.count = len(generators)
+        weight = torch.empty(self.count, inputs, outputs)
+        # A widening orthogonal matrix keeps the vector's length, and so shrinks each of its units.
+        gain *= max(1, outputs / inputs) ** 0.5
         for matrix, generator in zip(weight, generators, strict=True):
             nn.init.orthogonal_(matrix, gain, generator)
         self.weight = nn.Parameter(weight)
-        self.bias = nn.Parameter(torch.zeros(len(generators), 1, outputs))
+        self.bias = nn.Parameter(torch.zeros(self.count, 1, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.ndim == 3 and len(x) == len(self.weight):
+        if x.ndim == 3 and self.count == x.shape[0]:
             return torch.baddbmm(self.bias, x, self.weight)
-        rows = x.reshape(len(self.weight), -1, x.shape[-1])
+        rows = x.reshape(self.count, -1, x.shape[-1])
         return torch.baddbmm(self.bias, rows, self.weight).view(*x.shape[:-1], -1)
 
 
@@ -38,17 +41,19 @@ class MLP(nn.Module):
         self,
         generators: Generators,
         *widths: int,
-        activation: Callable[[Tensor], Tensor] = torch.relu,
+        activation: Callable[[Tensor], Tensor] = torch.relu_,
     ) -> None:
         super().__init__()
         self.layers = nn.ModuleList(Linear(generators, a, b, 2**0.5) for a, b in pairwise(widths))
-        self.activation = activation
+        self.count, self.activation = len(generators), activation
 
     def forward(self, x: Tensor) -> Tensor:
         """``[S, ..., widths[0]]`` to ``[S, ..., widths[-1]]``."""
+        # An in-place activation on a reshaped view would make autograd copy the whole result.
+        rows = x if x.ndim == 3 else x.reshape(self.count, -1, x.shape[-1])
         for layer in self.layers:
-            x = self.activation(layer(x))
-        return x
+            rows = self.activation(layer(rows))
+        return rows if x.ndim == 3 else rows.view(*x.shape[:-1], -1)
 
 
 class LSTM(nn.Module):
@@ -58,7 +63,7 @@ class LSTM(nn.Module):
         super().__init__()
         self.size = size
         if size:
-            self.from_input = Linear(generators, inputs, 4 * size)
+            self.from_input = Linear(generators, inputs, 4 * size, 2.0)
             self.from_state = Linear(generators, size, 4 * size)
 
     def forward(

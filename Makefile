@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: lab test test-libraries lint
+
+lab: .venv/installed
+	$(BIN)/kit lab
+
+test: lint
+	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/kit run --quick --out runs/quick
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Downloads several gigabytes of RL libraries into your cache folder.
+test-libraries: .venv/installed
+	$(BIN)/pytest -m libraries tests/libraries
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[lab,dev]"
+	touch $@
