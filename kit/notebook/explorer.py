@@ -128,12 +128,12 @@ def explore(
 def _control(name: str, options: Iterable[Any], value: Any) -> widgets.ValueWidget:
     kind = widgets.ToggleButtons if isinstance(value, str) else widgets.SelectionSlider
     control = kind(options=options, value=value, description=control_label(name))
-    control.style.description_width = "8em"
+    control.style.description_width = "10em"
     if isinstance(value, str):
         control.style.button_width = "auto"
-        control.layout.flex_flow = "row"
+        control.layout.display = "flex"  # Puts the label beside the buttons.
     else:
-        control.layout.width = "28em"
+        control.layout.width = "32em"
     return control
 
 

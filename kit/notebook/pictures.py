@@ -119,7 +119,7 @@ def draw_matmul(inputs: Any, weight: Any, *, alt: str) -> Picture:
     rows = f"{prod(leading)} rows{factors}"
     axes.text(left - 0.1, top + first[3] / 2, rows, ha="right", va="center", color=BLUE)
     axes.text(second[0] + second[2] / 2, top - 0.12, f"{outputs} columns", ha="center", color=INK)
-    inner = {"color": colour, "weight": "bold"}
+    inner: dict[str, Any] = {"color": colour, "weight": "bold"}
     axes.plot([left, left + first[2]], [top, top], color=colour, linewidth=4)
     axes.text(left + first[2] / 2, top - 0.12, _count(given, "column"), ha="center", **inner)
     axes.plot([second[0]] * 2, [top, top + second[3]], color=colour, linewidth=4)

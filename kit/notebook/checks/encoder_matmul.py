@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,7 @@ def check_predict_matmul(answer: Callable[..., Any]) -> None:
 def check_flatten_observations(answer: Callable[..., Any]) -> None:
     for shape in [(1, 72), (3, 5), (7,), (2, 3, 4)]:
         for leading in [(6,), (4, 6), (), (1,)]:
-            size = int(np.prod(shape))
-            flat = torch.arange(np.prod((*leading, size)), dtype=torch.float32).view(*leading, size)
+            flat = torch.arange(float(prod(leading + shape))).view(*leading, prod(shape))
             obs = flat.reshape(*leading, *shape).clone()
             got = answer(obs, Box(0, np.inf, shape))
             require(
