@@ -1,12 +1,13 @@
 """`kit.diagnose`: does this env keep its contract, and will it work with my library?"""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
 from kit.diagnosis.findings import Finding
-from kit.diagnosis.loading import UnknownEnvError, env_factory, is_env, look_up, suggest
+from kit.diagnosis.loading import UnknownEnvError, env_factory, is_env, look_up
 from kit.diagnosis.probing.budget import DEFAULT_SECONDS, Budget
 from kit.diagnosis.probing.failures import ENV_FAILURES, failure_finding
 from kit.diagnosis.probing.interface import Interface, attribute, layers
@@ -14,6 +15,7 @@ from kit.diagnosis.probing.logbook import Logbook, Observer
 from kit.diagnosis.probing.probe import Probe, close
 from kit.diagnosis.probing.wording import count
 from kit.diagnosis.report import Coverage, Report, root_causes_first
+from kit.diagnosis.targets import check_target, find_target
 
 
 def diagnose(
@@ -51,7 +53,10 @@ def observed_diagnosis(
     check_arguments(target, seed)
     logbook = Logbook(observer)
     name = source if isinstance(source, str) else getattr(source, "__name__", "env")
-    opened = _open(source, logbook)
+    with warnings.catch_warnings():
+        # A test suite that turns warnings into errors must not make a constructor fail.
+        warnings.simplefilter("default")
+        opened = _open(source, logbook)
     if opened is None:
         gap = "anything else, because the env could not be made"
         return Report(name, target, list(logbook.findings.values()), Coverage(not_checked=(gap,)))
@@ -78,13 +83,7 @@ def check_arguments(target: str | None, seed: int) -> None:
     if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= seed < 2**31:
         raise ValueError(f"seed is {seed!r}; give a whole number from 0 to 2**31 - 1.")
     if target is not None:
-        from kit.diagnosis.targets import TARGETS
-
-        if not isinstance(target, str) or target not in TARGETS:
-            raise ValueError(
-                f"There is no target {target!r}.{suggest(str(target), TARGETS)} "
-                f"The targets are {', '.join(TARGETS)}."
-            )
+        find_target(target)
 
 
 def _open(source: Any, logbook: Logbook) -> tuple[Any, Callable[[], Any] | None] | None:
@@ -112,8 +111,6 @@ def _target_findings(interface: Interface, target: str | None, logbook: Logbook)
     if interface.observation_space is None or interface.action_space is None:
         logbook.gaps.append(f"the rules of {target}, which need one env's two spaces")
         return []
-    from kit.diagnosis.targets import check_target
-
     findings = list(check_target(interface.observation_space, interface.action_space, target))
     for finding in findings:
         logbook.observer.found(finding)

@@ -58,7 +58,7 @@ def is_env(value: Any) -> bool:
     return not isinstance(value, type) and hasattr(value, "reset") and hasattr(value, "step")
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def _suggest(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean ...?" for the nearest known name, or nothing if none is near."""
     by_lower_case = {each.lower(): each for each in known}
     nearest = difflib.get_close_matches(name.lower()[:200], by_lower_case, n=1)
@@ -80,9 +80,9 @@ def look_up(source: str) -> Any:
         return partial(gymnasium.make, name, disable_env_checker=True)
     if module is not None:
         names = [each for each in vars(module) if not each.startswith("_")]
-        raise UnknownEnvError(f"{place} has no {name!r}.{suggest(name, [*names, *ids])}")
+        raise UnknownEnvError(f"{place} has no {name!r}.{_suggest(name, [*names, *ids])}")
     raise UnknownEnvError(
-        f"No env is registered as {name!r}.{suggest(name, ids)} {FORMS} "
+        f"No env is registered as {name!r}.{_suggest(name, ids)} {FORMS} "
         f"If a package registers it, write package:{name}."
     )
 
@@ -98,7 +98,7 @@ def _import(name: str) -> ModuleType:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
         nearby = (path.stem for path in Path.cwd().glob("*.py"))
-        raise UnknownEnvError(f"There is no module {name!r}.{suggest(name, nearby)}") from None
+        raise UnknownEnvError(f"There is no module {name!r}.{_suggest(name, nearby)}") from None
 
 
 def _run_file(path: Path) -> ModuleType:
@@ -106,7 +106,7 @@ def _run_file(path: Path) -> ModuleType:
     path = path.expanduser()
     if not path.is_file():
         nearby = (str(each) for each in path.parent.glob("*.py"))
-        raise UnknownEnvError(f"There is no file {str(path)!r}.{suggest(str(path), nearby)}")
+        raise UnknownEnvError(f"There is no file {str(path)!r}.{_suggest(str(path), nearby)}")
     path = path.resolve()
     root, parts = path.parent, [path.stem]
     while (root / "__init__.py").is_file() and root != root.parent:

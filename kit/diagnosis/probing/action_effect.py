@@ -45,7 +45,9 @@ class ActionEffect:
         """Right after ``first``, play its seed with other actions, and compare."""
         env = self._player.env
         after_first = look_inside(env) if self.is_open else None
-        second = self._player.play(first.episode.seed, actions, share)
+        second = self._player.play(
+            first.episode.seed, actions, share, beside=first if self.is_open else None
+        )
         steps = steps_in_common(first, second)
         if after_first is None or not steps:
             return second

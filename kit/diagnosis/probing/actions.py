@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from kit.diagnosis.probing.observations import ARRAY_SPACES, bounds
+from kit.wrappers.arrays import ARRAY_SPACES, bounds
 
 Policy = Iterator[Any]
 
@@ -105,7 +105,7 @@ class Actions:
         if not isinstance(space, ARRAY_SPACES):
             return space.sample()
         low, high = bounds(space)
-        zero = np.clip(np.zeros(space.shape, space.dtype), low, high)
+        zero = np.clip(np.zeros_like(low, space.dtype), low, high)
         if isinstance(space, spaces.Box) and not space.is_bounded():
             low = np.where(space.bounded_below, low, zero - UNBOUNDED_REACH)
             high = np.where(space.bounded_above, high, zero + UNBOUNDED_REACH)

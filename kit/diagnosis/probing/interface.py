@@ -153,7 +153,7 @@ def _read_space(env: Any, name: str, findings: list[Finding]) -> Any:
             )
         )
     elif space is None:
-        container = {dict: "Dict", list: "Tuple", tuple: "Tuple"}.get(type(declared))
+        container = {"dict": "Dict", "list": "Tuple", "tuple": "Tuple"}.get(type(declared).__name__)
         findings.append(
             Finding(
                 "space-invalid",

@@ -142,7 +142,7 @@ def _roots(env: Any) -> Iterator[tuple[str, Any]]:
         owner = type(layer).__name__ if depth else "self"
         for key, value in _parts(layer):
             yield owner + key.replace("._np_random", ".np_random"), value
-        for name, read in _shared_variables(type(layer)).items():
+        for name, read in _shared_variables(layer.__class__).items():
             with suppress(ValueError):  # A closure's cell may still be empty.
                 yield name, read()
 

@@ -8,8 +8,8 @@ from gymnasium import spaces
 
 from kit.diagnosis.findings import Finding, Severity
 from kit.diagnosis.probing.wording import Attribute, Path, describe, shorten, subscripts
+from kit.wrappers.arrays import ARRAY_SPACES, bounds
 
-ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 ONE_OF: Any = getattr(spaces, "OneOf", ())  # New in gymnasium 1.0.
 
 
@@ -61,16 +61,6 @@ def is_tensor(value: Any) -> bool:
         kind.__name__ == "Tensor" and kind.__module__.partition(".")[0] == "torch"
         for kind in type(value).__mro__
     )
-
-
-def bounds(space: Any) -> tuple[Any, Any]:
-    """Return the lowest and highest values of one of `ARRAY_SPACES`."""
-    if isinstance(space, spaces.Box):
-        return space.low, space.high
-    if isinstance(space, spaces.MultiBinary):
-        return 0, 1
-    choices = space.n if isinstance(space, spaces.Discrete) else space.nvec
-    return space.start, space.start + (choices - 1)
 
 
 def _check_array(space: Any, value: Any, path: Path, stacked: bool) -> Iterator[Finding]:

@@ -49,13 +49,18 @@ class Recording:
 
 
 class Player:
-    """Drives one env, and writes what it sees in the logbook."""
+    """Drives one env, and writes what it sees in the logbook.
+
+    Attributes:
+        ceiling: the share of the budget at which all play stops.
+    """
 
     def __init__(self, env: Any, interface: Interface, budget: Budget, logbook: Logbook) -> None:
         self.env = env
         self.interface = interface
         self.budget = budget
         self.logbook = logbook
+        self.ceiling = 1.0
         self.rewards_seen: set[float] = set()
         self._mask = ActionMask(env, interface.action_space)
         self._refused: set[str] = set()
@@ -70,15 +75,25 @@ class Player:
 
     @property
     def is_done(self) -> bool:
-        return self.budget.used >= 1 or self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW
+        return self.budget.used >= self.ceiling or self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW
 
     def play(
-        self, seed: int | None, actions: Iterable[Any], share: float = 1, *, record: bool = True
+        self,
+        seed: int | None,
+        actions: Iterable[Any],
+        share: float = 1,
+        *,
+        record: bool = True,
+        beside: Recording | None = None,
     ) -> Recording:
-        """Play until the episode ends, or the actions or ``share`` of the budget run out."""
+        """Play until the episode ends, or the actions or ``share`` of the budget run out.
+
+        Args:
+            beside: an episode to keep up with, beyond the share, for as long as the two are alike.
+        """
         if self.is_done:
             return Recording(Episode(0, seed))
-        limit = min(self.budget.used + share, 1)
+        limit = self.budget.used + share
         episode = self.logbook.begin(seed)
         recording = Recording(episode)
         result = self._reset(seed)
@@ -89,7 +104,10 @@ class Player:
             recording.internals = look_inside(self.env)
             recording.moments.append(_moment(observation, result))
         for action in actions:
-            if self.budget.used >= (limit if episode.actions else 1):
+            if beside and not _keeps_up(recording, beside):
+                beside = None
+            used = self.budget.used
+            if used >= self.ceiling or (used >= limit and episode.actions and not beside):
                 episode.ending = "cut short"
                 break
             result = self._step(self._mask.legal(action, result), result)
@@ -183,6 +201,11 @@ class Player:
             for finding in kept.changes():
                 name = f"sent[{kept.call}]" if kept.is_action else f"results[{kept.call}][0]"
                 self.logbook.add(finding, f"print({name})  # No longer what it was.")
+
+
+def _keeps_up(recording: Recording, other: Recording) -> bool:
+    step = len(recording.episode.actions)
+    return step + 1 < len(other.moments) and recording.moments[step] == other.moments[step]
 
 
 def _moment(observation: Fingerprint, result: Result) -> Moment:

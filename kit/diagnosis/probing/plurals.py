@@ -76,4 +76,5 @@ def _has_leading_axis(space: Any, length: int) -> bool:
 
 
 def _rows(value: Any) -> int:
-    return len(value) if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) else 0
+    has_rows = isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
+    return len(value) if has_rows else 0

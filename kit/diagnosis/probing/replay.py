@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from kit.diagnosis.probing.observations import ARRAY_SPACES
+from kit.wrappers.arrays import ARRAY_SPACES
 
 MAX_CHARACTERS = 200_000
 SHOW_LAST = "print(results[-1])"

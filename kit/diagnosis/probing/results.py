@@ -13,7 +13,6 @@ from gymnasium import spaces
 from kit.diagnosis.findings import Finding, Severity
 from kit.diagnosis.probing.interface import Interface, multi_agent_finding
 from kit.diagnosis.probing.observations import (
-    ARRAY_SPACES,
     ONE_OF,
     check_observation,
     has_shape,
@@ -21,6 +20,7 @@ from kit.diagnosis.probing.observations import (
 )
 from kit.diagnosis.probing.plurals import is_per_agent, several_observations, several_results
 from kit.diagnosis.probing.wording import describe
+from kit.wrappers.arrays import ARRAY_SPACES
 
 STEP_VALUES = "5: obs, reward, terminated, truncated, info"
 

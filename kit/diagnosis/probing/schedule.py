@@ -36,6 +36,7 @@ class Schedule:
 
     def run(self) -> None:
         first, *others = self._opening()
+        self._player.ceiling = LONG_UNTIL
         self._quick_resets()
         self._effect.try_first_actions(next(self._seeds), QUICK_RESETS_SHARE)
         # What happens once in an env's life shows only if that very episode is played again.
@@ -46,6 +47,7 @@ class Schedule:
                 self._varied_round()
             else:
                 self._long_episodes()
+        self._player.ceiling = 1
         # State that builds up slowly shows best against the very first episode.
         self.repeatability.replay(first, LAST_REPLAY)
         self._player.check_kept_values()

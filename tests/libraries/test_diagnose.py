@@ -1,0 +1,56 @@
+"""kit.diagnose on other people's envs: no false alarm, and the right name for other kinds."""
+
+from pathlib import Path
+
+import pytest
+
+from kit.regression.reproduce.environment import Environment
+from kit.regression.reproduce.libraries import SB3
+
+pytestmark = pytest.mark.libraries
+
+SCRIPT = Path(__file__).parent / "real_envs" / "diagnose.py"
+ENVS = Environment(
+    "3.11",
+    (
+        "minigrid==3.3.0",
+        "highway-env==1.12.2",
+        "ale-py==0.12.1",
+        "pettingzoo==1.28.0",
+        "gym==0.26.2",
+    ),
+    gigabytes=0.5,
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "steps"),
+    [
+        ("minigrid:MiniGrid-DoorKey-5x5-v0", 3000),
+        ("minigrid:MiniGrid-Dynamic-Obstacles-5x5-v0", 3000),
+        ("minigrid:BabyAI-GoToLocal-v0", 3000),
+        ("highway_env:highway-fast-v0", 200),
+        ("highway_env:parking-v0", 600),
+        ("ale_py:ALE/Breakout-v5", 1000),
+    ],
+)
+def test_a_well_used_env_gets_no_finding(run_in, name, steps):
+    report = run_in(ENVS, SCRIPT, name, str(steps))
+    assert report["findings"] == []
+    assert report["coverage"]["not_checked"] == []
+
+
+@pytest.mark.parametrize(
+    ("environment", "name", "code", "words"),
+    [
+        (ENVS, "old_gym", "gym-gymnasium-mix", "old gym env"),
+        (ENVS, "old_gym_space", "gym-gymnasium-mix", "old `gym` package"),
+        (ENVS, "pettingzoo_turns", "multi-agent-as-single", "PettingZoo turn-based"),
+        (ENVS, "pettingzoo_parallel", "multi-agent-as-single", "PettingZoo parallel"),
+        (SB3, "stable_baselines_vector", "vec-env-api", "Stable-Baselines vector env"),
+    ],
+)
+def test_another_kind_of_env_is_named(run_in, environment, name, code, words):
+    findings = run_in(environment, SCRIPT, name, "100")["findings"]
+    assert {finding["code"] for finding in findings} == {code}
+    assert words in findings[0]["found"]
