@@ -5,16 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from kit.learn.statistics import interquartile_mean
 from kit.regression.summary import Change, Result, Summary, titled
 
 # In pooled standard deviations between seeds. At two, five seeds a side and normal noise, about
 # one unchanged arm in a hundred is flagged; at one, a run of twenty arms would seldom be green.
 SPREAD = 2.0
-
-
-def interquartile_mean(values: list[float]) -> float:
-    cut = len(values) // 4
-    return float(np.mean(sorted(values)[cut : len(values) - cut]))
 
 
 def final_score(arm: dict[str, Any]) -> float | None:
@@ -59,7 +55,7 @@ def _finals(arm: dict[str, Any]) -> list[float]:
 def _judge(place: tuple[str, str, str], before: list[float], after: list[float]) -> Change:
     if min(len(before), len(after)) < 2:
         return Change(*place, "too few seeds with a final return")
-    old, new = interquartile_mean(before), interquartile_mean(after)
+    old, new = float(interquartile_mean(before)), float(interquartile_mean(after))
     spread = SPREAD * float(np.sqrt((np.var(before, ddof=1) + np.var(after, ddof=1)) / 2))
     if abs(new - old) <= spread or np.isclose(old, new):
         verdict = "within the spread"

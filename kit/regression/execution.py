@@ -4,6 +4,7 @@ import ast
 import copy
 import logging
 import re
+import signal
 import tempfile
 import threading
 import time
@@ -186,6 +187,8 @@ def _death(status: int | None, log: IO[bytes], error: Exception) -> Failure:
         message = f"the kernel stopped answering: {error}"
     elif status == -9:
         message = "the kernel died: it was killed, most often for lack of memory"
+    elif status < 0:
+        message = f"the kernel died of signal {-status} ({signal.strsignal(-status)})"
     else:
         message = f"the kernel died with exit status {status}"
     log.seek(max(0, log.seek(0, 2) - 4000))
