@@ -44,8 +44,8 @@ class Settings:
     num_envs: int = 4
     rollout_length: int = 8
     updates: int = 2
-    batch_size: int = 24
-    sequence_length: int = 8
+    batch_size: int = 32
+    sequence_length: int = 6
     horizon: int = 10
     dreams: int = 64
     hidden: int = 64
@@ -58,7 +58,7 @@ class Settings:
     actor_learning_rate: float = 2e-3
     gamma: float = 0.97
     lam: float = 0.9
-    kl_weight: float = 0.1
+    kl_weight: float = 0.5
     outcome_weight: float = 5.0
     entropy_weight: float = 0.01
     max_grad_norm: float = 10.0

@@ -31,9 +31,9 @@ class Settings:
     epochs: int = 3
     batch_size: int = 256
     hidden: int = 64
-    learning_rate: float = 2e-3
+    learning_rate: float = 3e-3
     gamma: float = 0.98
-    lam: float = 0.95
+    lam: float = 0.9
     clip: float = 0.2
     value_weight: float = 0.5
     entropy_weight: float = 0.0

@@ -2,13 +2,14 @@
 
 An LSTM actor, twin `RecurrentCritic`s with slowly following targets, and a temperature tuned to a
 target entropy. Replayed sequences start from the states stored while acting, and their first steps
-only refresh those states, as in R2D2 (Kapturowski et al. 2019). Left out: prioritised replay and
-n-step targets. Burn-in steps have no loss of their own, but gradients do flow back through them.
+only refresh those states, as in R2D2 (Kapturowski et al. 2019). Rewards are divided by their
+running size. Left out: prioritised replay and n-step targets. Burn-in steps have no loss of their
+own, but gradients do flow back through them.
 """
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 
 import torch
@@ -22,6 +23,7 @@ from kit.learn.optimizer import Adam, flatten_parameters
 from kit.learn.replay import Replay
 from kit.learn.returns import after_burn_in, masked_mean
 from kit.learn.rollouts import Collector, Steps
+from kit.learn.scaling import Standardizer
 from kit.nn import RecurrentCritic
 from kit.nn.stacked import LSTM, MLP, Generators
 
@@ -41,7 +43,7 @@ class Settings:
     learning_rate: float = 3e-3
     gamma: float = 0.97
     tau: float = 0.03
-    initial_temperature: float = 0.2
+    initial_temperature: float = 0.05
     max_grad_norm: float = 10.0
     critic: Callable[..., RecurrentCritic] = RecurrentCritic
 
@@ -120,11 +122,15 @@ def learn(envs: Collector, noise: Noise, settings: Settings) -> Iterator[Progres
         Adam("critic", agent.critics.parameters(), *limits),
     ]
     replay = Replay(envs, settings.buffer_size, settings.sequence_length, agent.memory_size)
+    reward_scale = Standardizer(envs.shape[0], 1).to(envs.device)
     while envs.progress < 1:
-        replay.add(envs.collect(agent, noise, settings.rollout_length))
+        fresh = envs.collect(agent, noise, settings.rollout_length)
+        replay.add(fresh)
+        reward_scale.update(fresh.reward[..., None])
         if replay.ready and envs.steps >= settings.learning_starts:
             for _ in range(settings.updates):
                 steps = replay.sample(noise, settings.batch_size)
+                steps = replace(steps, reward=steps.reward / reward_scale.size())
                 all_losses = losses(agent, targets, log_temperature, steps, noise, settings)
                 # The actor goes first: its gradient passes through the critics' present weights.
                 for optimizer, loss in zip(optimizers, all_losses, strict=True):
