@@ -1,0 +1,103 @@
+"""kit.diagnose beside the env checkers of Gymnasium, Stable-Baselines3 and TorchRL.
+
+    python benchmarks/checkers.py
+
+Both zoos are this project's own, so they favour kit. The other three are also judged more kindly:
+they score for any exception, or any warning that no valid env gets.
+kit scores only for an error or warning with the right code. The peers are installed on first use,
+in an environment of their own, and all four run there with their default settings.
+"""
+
+import importlib
+import io
+import statistics
+import sys
+import time
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+PACKAGES = ("torchrl==0.15.0", "stable-baselines3==2.9.*", "torch==2.13.0")
+
+
+def peers():
+    from gymnasium.utils.env_checker import check_env as gymnasium_check
+    from stable_baselines3.common.env_checker import check_env as sb3_check
+    from torchrl.envs import GymWrapper, check_env_specs
+
+    return {
+        "Gymnasium": lambda make: gymnasium_check(make(), skip_render_check=True),
+        "Stable-Baselines3": lambda make: sb3_check(make()),
+        "TorchRL": lambda make: check_env_specs(GymWrapper(make())),
+    }
+
+
+def complaints(check, make) -> tuple[bool, set[str]]:
+    """Return whether a peer raised, and how each of its warnings begins."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+                check(make)
+        except Exception:
+            return True, set()
+    return False, {str(warning.message)[:30] for warning in caught}
+
+
+def alarms(make) -> set[str]:
+    import kit
+
+    return {each.code for each in kit.diagnose(make).findings if each.severity != "note"}
+
+
+def timed(times: list[float], function, *arguments):
+    start = time.perf_counter()
+    result = function(*arguments)
+    times.append(time.perf_counter() - start)
+    return result
+
+
+def compare(title: str, faulty: dict, valid: dict) -> None:
+    print(f"\n{title}: {len(faulty)} faulty and {len(valid)} valid envs\n")
+    print(
+        "| Checker | Faulty envs caught | Valid envs failed | Median seconds |\n|---|---|---|---|"
+    )
+    times: list[float] = []
+    missed = [
+        name for name, (code, make) in faulty.items() if code not in timed(times, alarms, make)
+    ]
+    accused = [name for name, make in valid.items() if timed(times, alarms, make)]
+    rows = [("kit.diagnose", len(faulty) - len(missed), len(accused), times)]
+    for name, check in peers().items():
+        times = []
+        on_valid = [timed(times, complaints, check, make) for make in valid.values()]
+        # Advice that valid envs get too, on unbounded spaces say, is neither a catch nor a failure.
+        advice = set().union(*(said for _, said in on_valid))
+        on_faulty = [timed(times, complaints, check, make) for _, make in faulty.values()]
+        caught = sum(raised or bool(said - advice) for raised, said in on_faulty)
+        rows.append((name, caught, sum(raised for raised, _ in on_valid), times))
+    for name, caught, failed, times in rows:
+        share = f"{caught} ({caught / len(faulty):.0%})"
+        print(f"| {name} | {share} | {failed} | {statistics.median(times):.2g} |")
+    print(f"\nkit missed: {missed}\nkit accused: {accused}", flush=True)
+
+
+def main() -> None:
+    if sys.argv[1:] != ["--here"]:
+        from kit.regression.reproduce.environment import Environment
+
+        done = Environment("3.11", PACKAGES, 1.0).run(Path(__file__).resolve(), "--here")
+        print(done.stdout)
+        sys.exit(done.stderr if done.returncode else 0)
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    held_out = importlib.import_module("benchmarks.held_out")
+    compare("Held out", held_out.FAULTY, held_out.VALID)
+    compare(
+        "The tests' zoo",
+        importlib.import_module("tests.diagnosis.zoo.faulty").FAULTY,
+        importlib.import_module("tests.diagnosis.zoo.valid").VALID,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+"""A second zoo, written after the checker was finished and in another style than the first.
+
+Each task is a small program of the kind that people write, with a ``bug`` argument. Like the first
+zoo it is the project's own, and model-labelled.
+"""
+
+from functools import partial
+
+from benchmarks.held_out import control, games, markets
+
+TASKS = (*games.TASKS, *markets.TASKS, *control.TASKS)
+FAULTY = {
+    f"{task.__name__}: {bug}": (code, partial(task, bug))
+    for task in TASKS
+    for bug, code in task.bugs.items()
+}
+VALID = {
+    **{task.__name__: task for task in TASKS},
+    **{f"{task.__name__}: {q}": partial(task, q) for task in TASKS for q in task.quirks},
+}
