@@ -60,12 +60,14 @@ def show_library_fix(name: str) -> None:
     recording = load_recording(name)
     latest = recording["latest"]
     newest = f"{recording['library']} {latest['version']}"
-    runs = [f"On {_release(recording)}, {recording['result']}."]
-    runs.append(f"On {newest}, {latest['result']}.")
-    source = f"Recorded by `{recording['command']}`, which ran this code. {' '.join(runs)}"
+    source = (
+        f"Recorded by `{recording['command']}`, which ran this code. "
+        f"On {_release(recording)}, {recording['result']}. On {newest}, {latest['result']}. "
+        f"For the whole script: `kit reproduce {name} --script`."
+    )
     _show(
         "good",
-        f"In {newest}: {latest['status']}",
+        f"What to do today ({newest}: {latest['status']})",
         f"<div>{_prose(recording['advice'])}</div>{preformatted(recording['fix'])}"
         + _footnote(source),
         [recording["advice"], recording["fix"], source],

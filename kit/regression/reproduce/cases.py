@@ -1,5 +1,6 @@
-"""The six reported failures: where each was reported, what it prints, and how to run it."""
+"""The six reported failures: what each prints, and how to run it."""
 
+import ast
 import re
 import textwrap
 from collections.abc import Callable, Mapping
@@ -30,7 +31,6 @@ class Case:
 
     name: str
     library: str
-    report: str
     lesson: str
     error: str
     script: Path
@@ -49,10 +49,17 @@ class Case:
         return in_key_order(error) == in_key_order(self.error)
 
     def fix_code(self) -> str:
-        """The lines of the script that ``--fix`` adds."""
+        """The lines of the script that ``--fix`` adds, under the imports that they need."""
         source = self.script.read_text(encoding="utf-8")
         (lines,) = re.findall(r"# begin fix\n(.*?) *# end fix", source, re.DOTALL)
-        return textwrap.dedent(lines).strip()
+        fix = textwrap.dedent(lines).strip()
+        used = {node.id for node in ast.walk(ast.parse(fix)) if isinstance(node, ast.Name)}
+        imports = []
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                node.names = [alias for alias in node.names if (alias.asname or alias.name) in used]
+                imports += [ast.unparse(node)] if node.names else []
+        return "\n".join([*imports, fix])
 
 
 def in_key_order(text: str) -> str:
@@ -65,7 +72,6 @@ _ALL = (
     Case(
         name="action-reset",
         library="sheeprl",
-        report="https://github.com/Eclectic-Sheep/sheeprl/issues/278",
         lesson="01_action_reset_mismatch",
         error="ValueError: shape mismatch: value array of shape (1,1,5) could not be broadcast "
         "to indexing result of shape (1,1,4)",
@@ -77,7 +83,6 @@ _ALL = (
     Case(
         name="encoder-matmul",
         library="sheeprl",
-        report="https://github.com/Eclectic-Sheep/sheeprl/issues/278",
         lesson="02_encoder_matmul",
         error="RuntimeError: mat1 and mat2 shapes cannot be multiplied (1024x72 and 1x512)",
         script=SCRIPTS / "encoder_matmul.py",
@@ -88,7 +93,6 @@ _ALL = (
     Case(
         name="rnnsac-concat",
         library="ray",
-        report="https://github.com/ray-project/ray/issues/21457",
         lesson="03_rnnsac_concat",
         error="RuntimeError: mat1 and mat2 shapes cannot be multiplied (32x9640 and 13671x10)",
         script=SCRIPTS / "rnnsac_concat.py",
@@ -102,7 +106,6 @@ _ALL = (
     Case(
         name="impala-chop",
         library="ray",
-        report="https://github.com/ray-project/ray/issues/10603",
         lesson="04_impala_state_chop",
         error="IndexError: index 50 is out of bounds for axis 0 with size 15",
         script=SCRIPTS / "impala_chop.py",
@@ -116,7 +119,6 @@ _ALL = (
     Case(
         name="tianshou-batch",
         library="tianshou",
-        report="https://github.com/thu-ml/tianshou/issues/1064",
         lesson="05_tianshou_dict_batch",
         error="TypeError: Object 0 in Batch(\n    target: tensor(0),\n    agent: tensor(0),\n) "
         "has no len()",
@@ -130,7 +132,6 @@ _ALL = (
     Case(
         name="action-stack",
         library="sheeprl",
-        report="https://github.com/Eclectic-Sheep/sheeprl/issues/239",
         lesson="06_action_stack",
         error="TypeError: object of type 'NoneType' has no len()",
         script=SCRIPTS / "action_stack.py",

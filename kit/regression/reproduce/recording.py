@@ -16,7 +16,6 @@ def record(case: Case, reported: Outcome, latest: Outcome) -> Path | None:
         "format": FORMAT,
         "command": f"kit reproduce {case.name} --record",
         "library": case.library,
-        "report": case.report,
         "versions": reported.versions,
         "error": reported.error,
         "traceback": reported.traceback,

@@ -19,7 +19,7 @@ import toy
 width = 0
 if "--fix" in sys.argv:
     # begin fix
-    width = 1
+    width = len(sys.argv) - 1
     # end fix
 print(json.dumps({"gradient_steps": toy.train(width)}))
 """
@@ -32,7 +32,7 @@ FEATURE = ["toy/learners/sac.py"]
 def cases(tmp_path, monkeypatch, toy, newest_toy):
     script = tmp_path / "toy_case.py"
     script.write_text(SCRIPT)
-    case = Case("toy", "toy", "", "", ERROR, script, toy, newest_toy, "Widen.", feature="**/sac.py")
+    case = Case("toy", "toy", "", ERROR, script, toy, newest_toy, "Widen.", feature="**/sac.py")
     monkeypatch.setattr(reproduce_command, "CASES", {"toy": case})
     return reproduce_command.CASES
 
@@ -148,7 +148,10 @@ def test_only_a_full_success_is_recorded(publish, reproduce, tmp_path, monkeypat
     publish("1.0", FAILING, files=FEATURE)
     assert reproduce("--record")[0] == 0
     recording = recordings.load_recording("toy")
-    assert (recording["error"], recording["fix"]) == (ERROR, "width = 1")
+    assert (recording["error"], recording["fix"]) == (
+        ERROR,
+        "import sys\nwidth = len(sys.argv) - 1",
+    )
     files = [line.split('"')[1] for line in recording["traceback"].splitlines() if "File" in line]
     assert files == ["toy_case.py", "toy/__init__.py"]
 

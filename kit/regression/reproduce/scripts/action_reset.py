@@ -4,6 +4,7 @@
 # ///
 """sheeprl's DreamerV3 fails at the first episode's end if the action space has shape (1, 4).
 
+Reported at https://github.com/Eclectic-Sheep/sheeprl/issues/278
 It fails as it stands. With --fix, which needs RL Clinic's ``kit``, it trains.
 """
 

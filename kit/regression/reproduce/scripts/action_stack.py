@@ -4,6 +4,7 @@
 # ///
 """sheeprl fails as it builds an env whose observation holds the pending actions as a Tuple.
 
+Reported at https://github.com/Eclectic-Sheep/sheeprl/issues/239
 It fails as it stands. With --fix, which needs RL Clinic's ``kit``, it trains.
 """
 
@@ -53,7 +54,7 @@ class PendingAsTuple(gym.Wrapper):
     def __init__(self, env: Task) -> None:
         super().__init__(env)
         pending = Tuple([env.action_space] * 12)
-        self.observation_space = Dict(**env.observation_space.spaces, action_stack=pending)
+        self.observation_space = Dict(state=env.observation_space["state"], action_stack=pending)
 
     def reset(self, **options: Any) -> tuple:
         self.pending = (0,) * 12

@@ -8,6 +8,7 @@
 # ///
 """RLlib's IMPALA with GTrXL fails on its second pass over a batch. Ray itself is never started.
 
+Reported at https://github.com/ray-project/ray/issues/10603
 It fails as it stands. With --fix it makes three passes, and writes what each saw to values.npz.
 """
 
@@ -49,7 +50,7 @@ with tf.Session().as_default():
 
 # 500 steps of 99-step episodes, collected in fragments of 50.
 step, random = np.arange(500), np.random.default_rng(0)
-rollout = {
+rollout: dict = {
     "eps_id": step // 99,
     "unroll_id": step // 50,
     "agent_index": step * 0,
@@ -64,7 +65,8 @@ rollout = {
     "state_in_0": random.random((500, 50, 2)),
     "state_in_1": random.random((500, 50, 64)),
 }
-passes, losses = [], []
+passes: list[dict] = []
+losses: list[float] = []
 
 
 class Worker:
@@ -81,6 +83,6 @@ learner = LearnerThread(Worker(), 1, num_sgd_iter=3, learner_queue_size=1, learn
 learner.inqueue.put(SampleBatch(rollout).copy())
 for _ in range(3):
     learner.step()
-chopped = {f"chopped_{key}": np.stack([seen[key] for seen in passes]) for key in passes[0]}
+chopped: dict = {f"chopped_{key}": np.stack([seen[key] for seen in passes]) for key in passes[0]}
 np.savez("values.npz", max_seq_len=50, **rollout, **chopped)
 print(json.dumps({"gradient_steps": int(np.isfinite(losses).sum())}))

@@ -42,7 +42,7 @@ rollout = {
     "state_in_0": random.random((500, 64), np.float32),
     "state_in_1": random.random((500, 64), np.float32),
 }
-losses = []
+losses: list[float] = []
 
 
 def learn_on_batch(batch: SampleBatch) -> dict:

@@ -6,6 +6,7 @@
 # ///
 """RLlib's RNNSAC cannot build a policy for continuous actions. Ray itself is never started.
 
+Reported at https://github.com/ray-project/ray/issues/21457
 It fails as it stands. With --fix it acts, learns, and writes its critic's values to values.npz.
 """
 
@@ -22,19 +23,21 @@ import numpy as np
 import torch
 from gym.spaces import Box
 from ray.rllib.agents.sac.rnnsac import DEFAULT_CONFIG, RNNSACTorchPolicy
-from ray.rllib.agents.sac.rnnsac_torch_model import RNNSACTorchModel
 from ray.rllib.policy.sample_batch import SampleBatch
 from ray.rllib.utils import merge_dicts
 
 if "--fix" in sys.argv:
     # begin fix
+    from ray.rllib.agents.sac.rnnsac_torch_model import RNNSACTorchModel
+
     def q_value(self: Any, inputs: dict, actions: Any, net: Any, state: list, lens: Any) -> tuple:
         if actions is None:  # while acting, no action is chosen yet: the state waits for one
             return None, state
         joined = torch.cat([inputs["obs"], actions], dim=-1)
-        return net({**inputs, "obs": joined}, state, lens)  # a new dict: the caller's is unchanged
+        return net({**inputs, "obs": joined}, state, lens)  # the caller's dict is kept
 
     def act(self: Any, inputs: dict, states: list, lens: Any, *args: Any) -> tuple:
+        """Choose the action, and only then advance the critics' states with it."""
         actions, next_states, extra = library_act(self, inputs, states, lens, *args)
         model, taken = self.model, torch.as_tensor(actions, device=self.device)
         features, _ = model(inputs, states, lens)

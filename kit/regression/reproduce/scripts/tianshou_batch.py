@@ -4,6 +4,7 @@
 # ///
 """tianshou's DQN fails at its first action if the observation space is a Dict.
 
+Reported at https://github.com/thu-ml/tianshou/issues/1064
 It fails as it stands. With --fix, which needs RL Clinic's ``kit``, it trains.
 """
 
