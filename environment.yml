@@ -7,6 +7,7 @@ channels:
 dependencies:
   - python=3.12
   - pip
+  - filelock>=3.13
   - gymnasium>=1.1
   - ipykernel>=6.29
   - ipython>=8.18
@@ -16,7 +17,10 @@ dependencies:
   - matplotlib-base>=3.8
   - nbformat>=5.10
   - numpy>=1.23
+  - packaging>=23
   - papermill>=2.6
+  - pillow>=10
+  - platformdirs>=4
   - psutil>=5.9
   - pytorch-cpu>=2.4
   - tqdm>=4.66
