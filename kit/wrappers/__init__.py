@@ -1,6 +1,17 @@
-"""Fixes on the env side. `kit.wrappers.vector` has the action wrappers for vector envs."""
+"""Fixes on the env side. `kit.wrappers.vector` has the wrappers for vector envs."""
 
 from kit.wrappers import vector
+from kit.wrappers.conversions import ChoiceAction, ContinuousAction
+from kit.wrappers.observations import FlatDictObservation, StrictObservation
 from kit.wrappers.single import ActionStack, DelayAction, FlattenAction
 
-__all__ = ["ActionStack", "DelayAction", "FlattenAction", "vector"]
+__all__ = [
+    "ActionStack",
+    "ChoiceAction",
+    "ContinuousAction",
+    "DelayAction",
+    "FlatDictObservation",
+    "FlattenAction",
+    "StrictObservation",
+    "vector",
+]

@@ -13,15 +13,12 @@ from kit.wrappers.arrays import ARRAY_SPACES, ActionReader, bounds
 
 def require_single_env(env: Any, wrapper: str) -> None:
     if hasattr(getattr(env, "unwrapped", env), "single_action_space"):
-        advice = (
-            "pass one env that holds all the agents"
-            if wrapper == "SharedPolicy"
-            else f"use kit.wrappers.vector.{wrapper}"
-        )
+        has_twin = wrapper in ("FlattenAction", "DelayAction", "ActionStack")
+        advice = f"use kit.wrappers.vector.{wrapper}" if has_twin else "give it a single env"
         raise TypeError(f"{wrapper} was given a vector env; {advice}.")
     if not isinstance(env, gym.Env):
         raise TypeError(
-            f"{wrapper} wraps a gymnasium.Env, such as gymnasium.make('CartPole-v1'); "
+            f"{wrapper} takes a gymnasium.Env, such as gymnasium.make('CartPole-v1'); "
             f"got {type(env).__module__}.{type(env).__name__}."
         )
 

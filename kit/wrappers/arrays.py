@@ -22,6 +22,13 @@ def bounds(space: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.asarray(low), np.asarray(low + counts - 1)
 
 
+def is_countable(space: Any) -> bool:
+    """Whether the space is one array of whole numbers, each with finitely many values."""
+    if isinstance(space, spaces.Box):
+        return np.dtype(space.dtype).kind != "f" and bool(space.is_bounded())
+    return isinstance(space, CHOICE_SPACES)
+
+
 def choice_counts(space: Space) -> np.ndarray:
     """Return how many values each entry of an integer space can take, as a flat array."""
     low, high = bounds(space)

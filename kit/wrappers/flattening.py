@@ -1,6 +1,5 @@
 """The flat form of an action space, and the way back from it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,24 +13,7 @@ from kit.wrappers.arrays import (
     bounds,
     choice_counts,
 )
-
-
-def leaves(space: Space) -> list[Any]:
-    """List the spaces inside Dicts and Tuples, in order."""
-    if isinstance(space, spaces.Dict):
-        return [leaf for part in space.spaces.values() for leaf in leaves(part)]
-    if isinstance(space, spaces.Tuple):
-        return [leaf for part in space.spaces for leaf in leaves(part)]
-    return [space]
-
-
-def assemble(space: Space, values: Iterator[Any]) -> Any:
-    """Nest one value per leaf as the space is nested."""
-    if isinstance(space, spaces.Dict):
-        return {key: assemble(part, values) for key, part in space.spaces.items()}
-    if isinstance(space, spaces.Tuple):
-        return tuple(assemble(part, values) for part in space.spaces)
-    return next(values)
+from kit.wrappers.nesting import assemble, leaves
 
 
 class FlatActions:

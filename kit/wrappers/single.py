@@ -13,7 +13,7 @@ from kit.wrappers.queues import DelayLine, History, delay_line_under
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
-class _ActionWrapper(gym.Wrapper, RecordConstructorArgs):
+class ActionWrapper(gym.Wrapper, RecordConstructorArgs):
     """Changes actions on their way in, and hands out observations that nobody else holds."""
 
     def __init__(self, env: gym.Env) -> None:
@@ -28,10 +28,11 @@ class _ActionWrapper(gym.Wrapper, RecordConstructorArgs):
         return self._observe(observation), info
 
     def step(self, action: Any) -> Step:
-        observation, reward, terminated, truncated, info = self.env.step(self._send(action))
+        observation, reward, terminated, truncated, info = self.env.step(self.action(action))
         return self._observe(observation), reward, terminated, truncated, info
 
-    def _send(self, action: Any) -> Any:
+    def action(self, action: Any) -> Any:
+        """Return what the env receives for this action."""
         raise NotImplementedError
 
     def _clear(self) -> None:
@@ -41,7 +42,7 @@ class _ActionWrapper(gym.Wrapper, RecordConstructorArgs):
         return copy_observation(observation)
 
 
-class FlattenAction(_ActionWrapper):
+class FlattenAction(ActionWrapper):
     """Offer a flat action space, and give the env its actions in their original form.
 
     A Box, MultiDiscrete or MultiBinary gets one axis, and choices are counted from 0. A Dict or
@@ -60,14 +61,10 @@ class FlattenAction(_ActionWrapper):
         self.action_space = self._flat.space
 
     def action(self, action: Any) -> Any:
-        """Return what the env receives for this flat action."""
         return self._flat.restore(action)
 
-    def _send(self, action: Any) -> Any:
-        return self.action(action)
 
-
-class DelayAction(_ActionWrapper):
+class DelayAction(ActionWrapper):
     """Apply each action ``delay`` steps after it was chosen.
 
     Args:
@@ -88,7 +85,8 @@ class DelayAction(_ActionWrapper):
         self._line = DelayLine(env.action_space, 1, delay, noop, fill)
         RecordConstructorArgs.__init__(self, **self._line.arguments)
 
-    def _send(self, action: Any) -> Any:
+    def action(self, action: Any) -> Any:
+        """Queue this action, and return the one that is due."""
         reader = self._line.reader
         return as_sampled(reader.space, self._line.exchange(reader.read(action)[None])[0])
 
@@ -96,7 +94,7 @@ class DelayAction(_ActionWrapper):
         self._line.clear()
 
 
-class ActionStack(_ActionWrapper):
+class ActionStack(ActionWrapper):
     """Add the latest actions to the observation, under the key ``"action_stack"``.
 
     The stack is flat float32, oldest first: one-hots for Discrete and MultiDiscrete, the values
@@ -132,7 +130,8 @@ class ActionStack(_ActionWrapper):
         self.observation_space = self._history.observation_space
         RecordConstructorArgs.__init__(self, **self._history.arguments)
 
-    def _send(self, action: Any) -> Any:
+    def action(self, action: Any) -> Any:
+        """Add this action to the stack, and return it."""
         reader = self._history.reader
         checked = reader.read(action)
         self._history.push(self._history.encode(checked[None]))

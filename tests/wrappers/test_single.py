@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal, assert_equal
 
-from kit.wrappers import ActionStack, DelayAction, FlattenAction, single
+from kit.wrappers import ActionStack, DelayAction, FlattenAction, conversions, single
 from tests.wrappers.probes import ARRAY_ACTIONS, NESTED_ACTIONS, Recorder, over
 
 WRAPPERS = {
@@ -32,8 +32,9 @@ def samples(space, count):
     return [space.sample() for _ in range(count)]
 
 
-def test_docstring_examples():
-    result = doctest.testmod(single)
+@pytest.mark.parametrize("module", [single, conversions])
+def test_docstring_examples(module):
+    result = doctest.testmod(module)
     assert result.attempted and not result.failed
 
 

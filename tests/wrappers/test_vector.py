@@ -63,6 +63,8 @@ def is_manual(mode):
     return "DISABLED" in str(mode)
 
 
+# Gymnasium's vector envs hand a Box of shape () a numpy scalar, which that Box then warns about.
+@pytest.mark.filterwarnings("ignore:.*Casting input x")
 @over(ARRAY_ACTIONS | NESTED_ACTIONS)
 @each_mode
 def test_matches_the_single_wrappers(space, mode):

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from kit.wrappers.arguments import require_single_env
 from kit.wrappers.arrays import ARRAY_SPACES, ActionReader, bounds, copy_observation
-from kit.wrappers.flattening import assemble, leaves
+from kit.wrappers.nesting import assemble, leaf_values, leaves
 from kit.wrappers.vector.versions import NEXT_STEP, VectorEnv, declare_mode
 
 
@@ -58,7 +58,7 @@ class SharedPolicy(VectorEnv):
             never = np.zeros(self.num_envs, bool)
             return observation, np.zeros(self.num_envs), never, never.copy(), info
         space = self.env.action_space
-        parts = zip(self._readers, _values(space, actions), strict=True)
+        parts = zip(self._readers, leaf_values(space, actions), strict=True)
         action = assemble(space, (reader.read(part) for reader, part in parts))
         observation, reward, terminated, truncated, info = self.env.step(action)
         terminations = self._per_agent("terminated", terminated, bool)
@@ -97,15 +97,6 @@ class SharedPolicy(VectorEnv):
         for agent in range(self.num_envs if info else 0):
             infos = self._add_info(infos, info, agent)
         return infos
-
-
-def _values(space: Space, value: Any) -> list[Any]:
-    """List a value's arrays in the order of `leaves`."""
-    if isinstance(space, spaces.Dict):
-        return [leaf for key, part in space.spaces.items() for leaf in _values(part, value[key])]
-    if isinstance(space, spaces.Tuple):
-        return [leaf for i, part in enumerate(space.spaces) for leaf in _values(part, value[i])]
-    return [value]
 
 
 def _count_agents(env: gym.Env) -> int:

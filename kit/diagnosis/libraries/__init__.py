@@ -1,0 +1,1 @@
+"""What each RL library does with each kind of space: one file of measured rules per library."""
