@@ -1,0 +1,49 @@
+"""``kit explain``: explain the traceback in a file, or on standard input."""
+
+import argparse
+import sys
+
+from kit.diagnosis.explaining import explain
+from kit.diagnosis.tracebacks.reading import MAX_SIZE, UnreadableError, decode
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        nargs="?",
+        default="-",
+        metavar="FILE",
+        help="a traceback, a log or an .ipynb of up to 10 MB; - or nothing reads standard input",
+    )
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+
+
+def main(args: argparse.Namespace) -> int:
+    """Return 0 if the text was read, with or without findings, and 2 if it was not."""
+    try:
+        explanation = explain(decode(_read(args.file)))
+    except UnreadableError as error:
+        print(f"kit explain: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(
+            f"kit explain: cannot read {args.file[:80]!r}: {error.strerror}. "
+            "Give a file, or run `kit explain` alone and paste the error.",
+            file=sys.stderr,
+        )
+        return 2
+    text = explanation.to_json() if args.json else str(explanation)
+    encoding = sys.stdout.encoding or "utf-8"  # A Windows console cannot print every character.
+    print(text.encode(encoding, errors="backslashreplace").decode(encoding))
+    return 0
+
+
+def _read(name: str) -> bytes:
+    """Read one byte more than the limit at most, so that endless input is refused at once."""
+    if name != "-":
+        with open(name, "rb") as file:
+            return file.read(MAX_SIZE + 1)
+    if sys.stdin.isatty():
+        end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+        print(f"Paste the error, then press {end} on an empty line.", file=sys.stderr)
+    return sys.stdin.buffer.read(MAX_SIZE + 1)

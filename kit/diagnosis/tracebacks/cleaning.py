@@ -1,0 +1,71 @@
+"""Undo what terminals, loggers, Markdown and word processors do to a traceback.
+
+Every pattern here has bounded repeats, so time is linear whatever the text contains.
+"""
+
+import html
+import re
+from collections import Counter
+
+# Copying often loses the escape character of a colour code, or spells it out.
+_COLOUR = re.compile(
+    r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|[\ufffd←␛])\[[\d;?]{0,24}[A-Za-z]|\[\d\d?(?:;\d{1,3}){0,8}m"
+)
+_LOOKALIKES = str.maketrans(
+    {
+        **dict.fromkeys("‘’‚′", "'"),
+        **dict.fromkeys("“”„″", '"'),
+        **dict.fromkeys("–—−", "-"),
+        **dict.fromkeys("\t\xa0\u2009\u202f\u3000│┃║╭╮╰╯─┌┐└┘", " "),
+        **dict.fromkeys("\ufeff\u200b\x00`", ""),
+        "×": "x",
+        "…": "...",
+        "：": ":",
+        "\r": "\n",
+    }
+)
+_PROCESS_TAG = re.compile(
+    r"\((?:[\w.:]{1,60} )?pid=\d{1,9}(?:, ip=[\d.]{7,15})?\) ?|\[rank\d{1,4}\]: ?"
+    r"| ?\[repeated \d{1,9}x across cluster\]"
+)
+_LINE_PREFIX = re.compile(
+    r"^(?: {0,3}> ?){0,6}"  # quoting
+    r"(?:[\w.-]{1,40} {1,9}\| )?"  # docker compose
+    r"(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,]{8,18}Z?\]? )?"
+    r"(?:\[?(?:ERROR|Error|INFO|stderr)\]?(?: \[[\w. ]{1,40}\])? )?"
+    r"(?:E {3,12})?",  # pytest
+    re.MULTILINE,
+)
+_LOG_LINE = re.compile(r"\d{1,9}[-:/%]\d?")
+_WRAP_WIDTHS = range(30, 260)
+
+
+def strip_colours(text: str) -> str:
+    """Remove colour codes."""
+    return _COLOUR.sub("", text)
+
+
+def clean(text: str) -> str:
+    """Remove prefixes, quoting, boxes and escapes, and straighten quotes."""
+    if 'File \\"' in text or "call last)\\n" in text:  # A traceback inside a JSON string.
+        text = text.replace("\\\\", "/").replace("\\n", "\n").replace('\\"', '"')
+    text = re.sub(r"&(?:quot|gt|lt|amp|nbsp|#39|#x27);", lambda m: html.unescape(m[0]), text)
+    text = text.replace("\r\n", "\n").translate(_LOOKALIKES).replace("**", "")
+    return _LINE_PREFIX.sub("", _PROCESS_TAG.sub("", text))
+
+
+def unwrap(text: str) -> str:
+    """Rejoin lines that a terminal may have broken at its width, even inside a word.
+
+    This is a guess, so the caller reads the text both ways.
+    """
+    lines = text.splitlines()
+    counts = Counter(len(line) for line in set(lines) if len(line) in _WRAP_WIDTHS)
+    if not counts:
+        return text
+    # A wrap leaves many lines of one length, and few that are longer.
+    width = max(counts, key=lambda n: (counts[n] - sum(counts[m] for m in counts if m > n), n))
+    return "".join(
+        line if len(line) == width and not _LOG_LINE.match(following) else line + "\n"
+        for line, following in zip(lines, [*lines[1:], ""], strict=True)
+    )

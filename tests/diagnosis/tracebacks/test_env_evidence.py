@@ -1,0 +1,70 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Dict, Discrete, Tuple
+
+import kit
+
+
+class Untouchable(gym.Env):
+    def __init__(self, observation_space, action_space):
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, **_):
+        raise AssertionError("explain may only read the spaces")
+
+    step = close = reset
+
+
+def box(*shape, dtype=np.float32):
+    return Box(-1, 1, shape, dtype)
+
+
+MATMUL = "RuntimeError: mat1 and mat2 shapes cannot be multiplied (64x8 and 24x32)"
+STORED = "ValueError: could not broadcast input array from shape (5,) into shape (6,)"
+DOUBLE = "RuntimeError: mat1 and mat2 must have the same dtype, but got Double and Float"
+NO_LEN = "TypeError: object of type 'NoneType' has no len()"
+
+
+@pytest.mark.parametrize(
+    ("error", "observation", "action", "code"),
+    [
+        (MATMUL, box(8), box(16), "critic-action-concat"),
+        (MATMUL, box(3, 8), box(2), "obs-not-flat"),
+        (MATMUL, box(8), box(2), "policy-space-mismatch"),
+        (MATMUL, box(24), box(2), "obs-shape-mismatch"),
+        (MATMUL, gym.spaces.MultiDiscrete([3] * 8), box(2), "discrete-obs-encoding"),
+        (STORED, box(6), Discrete(2), "obs-shape-mismatch"),
+        (STORED, box(9), box(2, 3), "action-not-flat"),
+        (STORED, box(9), box(6), "action-shape-mismatch"),
+        (DOUBLE, box(3, dtype=np.float64), box(2), "obs-dtype-mismatch"),
+        (DOUBLE, box(3), box(2, dtype=np.float64), "action-dtype-mismatch"),
+        (NO_LEN, Dict(a=box(3)), box(2), "dict-obs-unsupported"),
+        (NO_LEN, Tuple([box(3)]), box(2), "nested-or-tuple-space"),
+    ],
+)
+def test_the_spaces_settle_what_one_message_means(error, observation, action, code):
+    assert kit.explain(error, Untouchable(observation, action)).findings[0].code == code
+
+
+def test_spaces_that_rule_out_every_suspect_leave_no_finding():
+    assert kit.explain(NO_LEN, Untouchable(box(3), box(2))).findings == []
+
+
+def test_an_env_does_not_make_an_unrelated_error_ours():
+    assert kit.explain("KeyError: 'lr'", Untouchable(Dict(a=box(1, 3)), box(1, 2))).findings == []
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        "Pendulum-v1",
+        lambda: gym.make("Pendulum-v1"),
+        gym.vector.SyncVectorEnv([lambda: gym.make("Pendulum-v1")] * 2),
+    ],
+)
+def test_takes_an_id_a_function_or_a_vector_env(env):
+    error = "mat1 and mat2 shapes cannot be multiplied (256x5 and 4x64)"
+    first = kit.explain(error, env).findings[0]
+    assert (first.code, first.confidence) == ("critic-action-concat", "high")
+    assert "gets it twice" in first.why

@@ -1,0 +1,79 @@
+"""Make mistakes in real libraries, and record their tracebacks for the tests of ``kit.explain``.
+
+    python tools/record_errors.py [NAME ...]
+
+The mistakes are in tests/libraries/mistakes/. The first run installs about 12 GB of libraries.
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from kit.regression.reproduce import libraries
+from kit.regression.reproduce.environment import Environment
+
+TESTS = Path(__file__).parents[1] / "tests"
+SCRIPTS = TESTS / "libraries" / "mistakes"
+RECORDINGS = TESTS / "diagnosis" / "tracebacks" / "recorded"
+
+SB2 = Environment(
+    "3.7",
+    (
+        "stable-baselines==2.10.2",
+        "tensorflow-cpu==1.15.0",
+        "gym==0.17.3",
+        "protobuf==3.20.3",
+        "numpy==1.18.5",
+        "opencv-python==4.5.5.64",
+    ),
+    1.0,
+)
+KERAS = Environment("3.11", ("keras==3.10.0", "jax==0.6.2", "flax==0.10.6"), 0.7)
+OTHERS = Environment(
+    "3.11",
+    (
+        *("skrl==1.4.3", "torchrl==0.10.1", "pettingzoo==1.25.0", "gym==0.26.2"),
+        *("stable-baselines3==2.7.0", "torch==2.13.0", "numpy<2"),
+    ),
+    1.3,
+)
+
+# The name of each recording, with the script that makes it and where that runs.
+RUNS = {
+    "torch-2": ("in_torch.py", libraries.SB3),
+    "torch-1": ("in_torch.py", libraries.RLLIB_RNNSAC_REPORTED),
+    "gymnasium-1": ("in_gymnasium.py", libraries.SB3),
+    "gymnasium-0": ("in_gymnasium.py", libraries.TIANSHOU_REPORTED),
+    "sb3": ("in_sb3.py", libraries.SB3),
+    "sb2": ("in_sb2.py", SB2),
+    "keras-2": ("in_keras.py", libraries.RLLIB_IMPALA_REPORTED),
+    "keras-3": ("in_keras.py", KERAS),
+    "tianshou": ("in_tianshou.py", libraries.TIANSHOU_REPORTED),
+    "sheeprl": ("in_sheeprl.py", libraries.SHEEPRL_REPORTED),
+    "rllib": ("in_rllib.py", libraries.RLLIB_RNNSAC_REPORTED),
+    "others": ("in_others.py", OTHERS),
+    "unrelated": ("unrelated.py", libraries.SB3),
+}
+
+
+def record(name: str) -> None:
+    script, environment = RUNS[name]
+    done = environment.run(SCRIPTS / script)
+    if done.returncode:
+        sys.exit(f"{script} failed:\n{done.stderr[-4000:]}")
+    result = json.loads(done.stdout.splitlines()[-1])
+    recording = {"format": 1, "made_with": str(environment), "errors": result["errors"]}
+    RECORDINGS.mkdir(exist_ok=True)
+    (RECORDINGS / f"{name}.json").write_text(json.dumps(recording, indent=1) + "\n", "utf-8")
+    print(f"{name}: {len(result['errors'])} errors; no error from: {', '.join(result['silent'])}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(RUNS)}")
+    names = parser.parse_args().names or list(RUNS)
+    if unknown := set(names) - set(RUNS):
+        parser.error(f"unknown: {', '.join(sorted(unknown))}")
+    for name in names:
+        record(name)
