@@ -157,6 +157,19 @@ def test_a_leak_comes_before_the_values_that_it_pushes_out_of_bounds():
     assert "`self.distance`" in report.findings[0].why
 
 
+def test_an_env_that_works_only_once_has_its_index_named():
+    class Env(Walker):
+        day, prices = 0, np.zeros(61)
+
+        def move(self, action):
+            self.day += 1
+            super().move(action / 10 + self.prices[self.day])
+
+    report = diagnose(Env)
+    assert codes(report) == ["step-raises", "state-leaks-across-reset"]
+    assert "`self.day`" in report.findings[1].why
+
+
 @pytest.mark.parametrize(
     ("make", "culprit"),
     [

@@ -34,5 +34,15 @@ def divergence(a: Recording, b: Recording, *, rounding: bool = True) -> Divergen
     return None
 
 
+def breakdown(sound: Recording, again: Recording) -> int | None:
+    """Return the step at which a replay raised or went wrong though the original had not."""
+    for step, moment in enumerate(sound.moments):
+        if step == len(again.moments):
+            return step if again.episode.ending == "failed" else None
+        if again.moments[step].fault_codes - moment.fault_codes:
+            return step
+    return None
+
+
 def steps_in_common(a: Recording, b: Recording) -> int:
     return max(min(len(a.moments), len(b.moments)) - 1, 0)

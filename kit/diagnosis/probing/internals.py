@@ -22,6 +22,7 @@ from kit.diagnosis.probing.fingerprints import Leaf, fingerprint
 from kit.diagnosis.probing.interface import layers
 from kit.diagnosis.probing.observations import is_tensor
 
+CLOCK = "the clock"
 MAX_OBJECTS = 400
 MAX_DEPTH = 4
 MAX_ITEMS = 60
@@ -121,7 +122,7 @@ def watching_for_chance() -> Iterator[set[str]]:
             if function.__name__ == "urandom":
                 sources.add("a generator made without a seed")
             elif function.__name__ in _CLOCKS:
-                sources.add("the clock")
+                sources.add(CLOCK)
 
     if sys.getprofile() is not None:  # There is one slot, and the user's profiler has it.
         yield sources

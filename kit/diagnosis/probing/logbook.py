@@ -121,6 +121,8 @@ def identity(finding: Finding) -> tuple[str, ...]:
     """What two sightings of one fault share. For an exception, that includes its line."""
     if finding.code == "step-raises":
         return (finding.code, finding.why)
+    if finding.code == "state-leaks-across-reset":
+        return (finding.code,)
     if finding.code == "old-gym-api" and finding.where == "reset":
         return (finding.code, finding.where, finding.expected)
     return (finding.code, finding.where)

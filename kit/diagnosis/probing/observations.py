@@ -74,12 +74,12 @@ def _check_array(space: Any, value: Any, path: Path, stacked: bool) -> Iterator[
         return
     if array.dtype.kind not in "biuf":
         expected = f"{space.dtype} numbers of shape {space.shape}"
-        if array.shape != space.shape or isinstance(value, Mapping):
+        fits = array.shape == space.shape or isinstance(value, str)
+        if fits and not isinstance(value, Mapping):
+            found = f"is {describe(value)}"
+            yield Finding("obs-dtype-mismatch", "error", _where(path), found, expected)
+        else:
             yield _misshapen(path, f"is {describe(value)}", expected)
-        if array.shape == space.shape or value is None or isinstance(value, str):
-            yield Finding(
-                "obs-dtype-mismatch", "error", _where(path), f"is {describe(value)}", expected
-            )
         return
     if stacked and array.size == 0:
         return

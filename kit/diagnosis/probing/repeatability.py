@@ -6,9 +6,15 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from kit.diagnosis.findings import Finding
-from kit.diagnosis.probing.comparing import Divergence, divergence, steps_in_common
+from kit.diagnosis.probing.comparing import Divergence, breakdown, divergence, steps_in_common
 from kit.diagnosis.probing.interface import attribute, layers
-from kit.diagnosis.probing.internals import generator_state, seed_of, watching_for_chance
+from kit.diagnosis.probing.internals import (
+    CLOCK,
+    generator_state,
+    look_inside,
+    seed_of,
+    watching_for_chance,
+)
 from kit.diagnosis.probing.player import Player, Recording
 
 # Opens a player on a new env, or gives None where no new env can be made.
@@ -32,15 +38,19 @@ class Repeatability:
         self.is_open = not self._exemption
         self.is_random = bool(self._exemption)
         self.steps_replayed = 0
+        self._has_replayed = False
 
     def replay(self, original: Recording, share: float = 1) -> bool:
         """Play an episode again. Return whether all of it came out the same."""
         if not (self.is_open and self._player.takes_seed and original.moments):
             return False
+        is_first_replay, self._has_replayed = not self._has_replayed, True
         actions = original.episode.actions[: len(original.moments) - 1]
         again = self._player.play(original.episode.seed, actions, share)
         self.steps_replayed += steps_in_common(original, again)
         if (parting := divergence(original, again)) is None:
+            if is_first_replay:
+                self._explain_breakdown(original, again)
             return again.moments == original.moments and actions == original.episode.actions
         self.is_open = False
         finding = self._blame(original, again, parting)
@@ -103,6 +113,9 @@ class Repeatability:
         with watching_for_chance() as sources:
             repeats = [self._player.play(seed, actions) for _ in range(REPEATS)]
         is_steady = not any(divergence(repeats[1], other) for other in repeats[2:])
+        # Envs often read the clock only to time themselves, so a better suspect comes first.
+        if sources == {CLOCK} and self._carried_over(original):
+            sources.clear()
         if sources and not (is_steady and suspects):
             return _seed_ignored(original, parting, f"The env draws on {min(sources)}.")
         if is_steady:
@@ -118,6 +131,34 @@ class Repeatability:
                     return _leak(parting, suspects)
                 suspects = [name for name in suspects if name in shared or name[:5] != "self."]
         return _leak(parting, suspects) if suspects else _seed_ignored(original, parting)
+
+    def _explain_breakdown(self, original: Recording, again: Recording) -> None:
+        """Find the leak behind an env that works once, such as an index that is never rewound."""
+        step = breakdown(original, again)
+        if step is None or original.internals.unseeded_generators(again.internals):
+            return
+        once_more = self._player.play(original.episode.seed, original.episode.actions[:step])
+        if breakdown(original, once_more) is None or not (carried := self._carried_over(original)):
+            return
+        finding = Finding(
+            "state-leaks-across-reset",
+            "warning",
+            "the first episode",
+            "goes wrong whenever it is played again",
+            expected="the same episode for the same seed and actions",
+            why=f"`reset` leaves {_names(carried)} as the last episode left it.",
+            episode=again.episode.number,
+            step=step,
+        )
+        self._player.logbook.add(finding)
+
+    def _carried_over(self, original: Recording) -> list[str]:
+        """Name what a reset leaves untouched, and is no longer as it was for ``original``."""
+        before = look_inside(self._player.env)
+        self._player.play(original.episode.seed, (), record=False)
+        after = look_inside(self._player.env)
+        touched = set(before.changed_values(after))
+        return [name for name in original.internals.changed_values(after) if name not in touched]
 
     def _call_number(self, recording: Recording, step: int) -> int:
         earlier = self._player.logbook.episodes[: recording.episode.number - 1]

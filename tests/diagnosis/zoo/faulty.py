@@ -234,6 +234,13 @@ class VelocityKept(Walker):
 
 
 @fault("state-leaks-across-reset")
+class LeaksAndTimesItself(VelocityKept):
+    def move(self, action):
+        self.stepped_at = time.perf_counter()
+        super().move(action)
+
+
+@fault("state-leaks-across-reset")
 class QueueKept(Walker):
     def __init__(self):
         super().__init__()
