@@ -35,7 +35,7 @@ class Settings:
     gamma: float = 0.98
     lam: float = 0.9
     clip: float = 0.2
-    value_weight: float = 0.5
+    value_weight: float = 0.1
     entropy_weight: float = 0.0
     max_grad_norm: float = 0.5
     value_loss: Callable[[Tensor, Tensor], Tensor] = squared_error
