@@ -137,6 +137,12 @@ class Lab:
         script = f"([i, text]) => {_NOTEBOOK}.model.cells.get(i).sharedModel.setSource(text)"
         self.page.evaluate(script, [index, source])
 
+    def choose_quick_mode(self) -> None:
+        """Set ``quick = True`` in the parameters cell."""
+        for index, source in enumerate(self.sources()):
+            if "quick = False" in source:
+                self.edit(index, source.replace("quick = False", "quick = True"))
+
     def run(self, index: int) -> Locator:
         """Run a cell to its end, and return its outputs."""
         self.page.evaluate(f"i => {{ {_NOTEBOOK}.content.activeCellIndex = i }}", index)

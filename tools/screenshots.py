@@ -17,14 +17,6 @@ THEMES = {"light": "JupyterLab Light", "dark": "JupyterLab Dark"}
 WIDTH, HEIGHT, OVERLAP = 1100, 1800, 60
 
 
-def run_quickly(lab: Lab) -> None:
-    """Run the open notebook in quick mode, so that its widgets are live."""
-    for index, source in enumerate(lab.sources()):
-        if "quick = False" in source:
-            lab.edit(index, source.replace("quick = False", "quick = True"))
-    lab.command("notebook:run-all-cells")
-
-
 def set_theme(lab: Lab, theme: str) -> None:
     lab.command("apputils:change-theme", theme=theme)
     lab.page.wait_for_selector(f"body[data-jp-theme-name='{theme}']", state="attached")
@@ -68,7 +60,8 @@ def main() -> None:
             for notebook in notebooks:
                 lab.open(f"{notebook.name}.ipynb")
                 if args.run:
-                    run_quickly(lab)
+                    lab.choose_quick_mode()
+                    lab.command("notebook:run-all-cells")
                 for theme in [args.theme] if args.theme else THEMES:
                     set_theme(lab, THEMES[theme])
                     shoot(lab, args.out / f"{notebook.name}-{theme}")

@@ -14,6 +14,7 @@ _HOMES = {
     "check": "exercises",
     "draw_grids": "pictures",
     "draw_matmul": "pictures",
+    "draw_sweep": "sweep_plot",
     "draw_widths": "pictures",
     "explore": "explorer",
     "require": "exercises",

@@ -8,21 +8,31 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from tools.browser import PATIENCE_SECONDS
+
 SHAPES_LESSON = "01_action_reset_mismatch.ipynb"
 DELAY_LESSON = "06_action_stack.ipynb"
-TRAINS = re.compile(r"kit\.(compare|train)\(")
+RECORD_CURVE_ALTS = """panel => {
+    window.curveAlts = new Set();
+    new MutationObserver(() => {
+        const plot = panel.querySelector('img[alt^="Learning curves"]');
+        if (plot) window.curveAlts.add(plot.alt);
+    }).observe(panel, {childList: true, subtree: true});
+}"""
 
 
 def find_cell(lab, text):
     return next(index for index, source in enumerate(lab.sources()) if text in source)
 
 
-def run_up_to_training(lab):
+def run_cells_before(lab, pattern):
     for index, source in enumerate(lab.sources()):
-        if TRAINS.search(source):
+        if re.search(pattern, source):
             break
         if source:
-            lab.run(index)
+            outputs = lab.run(index)
+            errors = outputs.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+            assert errors.all_inner_texts() == []
 
 
 def slide(widget, label, key, presses=1):
@@ -34,7 +44,7 @@ def slide(widget, label, key, presses=1):
 @pytest.fixture(scope="module")
 def shapes_lesson_has_run(lab):
     lab.open(SHAPES_LESSON)
-    run_up_to_training(lab)
+    run_cells_before(lab, r"kit\.(compare|train)\(")
 
 
 @pytest.fixture
@@ -77,10 +87,6 @@ def test_the_lesson_shows_its_error_and_a_picture(lesson):
     picture = lesson.cell(find_cell(lesson, "draw_grids(")).locator(".jp-OutputArea img")
     expect(picture).to_have_attribute("alt", re.compile("blank action"))
     assert picture.evaluate("image => image.naturalWidth") > 300
-    expect(lesson.page.locator("[data-mime-type='application/vnd.jupyter.error']")).to_have_count(0)
-    expect(lesson.page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(
-        0
-    )
 
 
 def test_sliders_rerun_the_experiment(explorer):
@@ -129,6 +135,30 @@ def test_an_exercise_goes_from_stub_to_hint_to_correct(lesson):
     expect(solution).to_be_visible()
     lesson.edit(index, f"{solution.inner_text()}\ncheck(action_width)")
     expect(lesson.run(index)).to_contain_text("Correct")
+
+
+def test_the_train_button_grows_a_curve_and_plays_both_agents(lab):
+    lab.open(DELAY_LESSON)
+    lab.choose_quick_mode()
+    run_cells_before(lab, r"train_button\(")
+    panel = lab.run(find_cell(lab, "train_button("))
+    curves = panel.get_by_alt_text(re.compile("^Learning curves"))
+    animation = panel.get_by_alt_text(re.compile("^An animation of carts"))
+    opening_animation = animation.get_attribute("src")
+    expect(curves).to_have_count(0)
+
+    slide(panel, "delay", "ArrowLeft", presses=2)
+    slide(panel, "stack size", "ArrowLeft", presses=2)
+    slide(panel, "steps", "Home")
+    expect(panel.locator(".widget-slider", has_text="steps")).to_contain_text("10,000")
+    panel.evaluate(RECORD_CURVE_ALTS)
+    panel.get_by_role("button", name="Train").click()
+
+    expect(panel).to_contain_text("Finished", timeout=PATIENCE_SECONDS * 1000)
+    expect(curves).to_have_attribute("alt", re.compile(r"to step 10,\d+, .* to step 10,\d+"))
+    assert len(lab.page.evaluate("[...window.curveAlts]")) > 1, "the curve was drawn only once"
+    assert animation.get_attribute("src") != opening_animation
+    expect(panel.get_by_role("button", name="Train")).to_be_enabled()
 
 
 def test_the_page_asks_nothing_of_the_internet(lesson):
