@@ -2,10 +2,10 @@
 
     python benchmarks/checkers.py
 
-Both zoos are this project's own, so they favour kit. The other three are also judged more kindly:
-they score for any exception, or any warning that no valid env gets.
-kit scores only for an error or warning with the right code. The peers are installed on first use,
-in an environment of their own, and all four run there with their default settings.
+The zoos are this project's own, so they favour kit. The other checkers are judged more kindly: they
+score for any exception, or any warning that no valid env gets, and kit only for an error or warning
+with the right code. The peers are installed on first use, in an environment of their own, and all
+four run there with their default settings.
 """
 
 import importlib
@@ -17,14 +17,15 @@ import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
-PACKAGES = ("torchrl==0.15.0", "stable-baselines3==2.9.*", "torch==2.13.0")
+PACKAGES = ("torchrl==0.15.0", "stable-baselines3==2.9.*", "torch==2.13.0", "gym==0.26.2")
 
 
 def peers():
     from gymnasium.utils.env_checker import check_env as gymnasium_check
     from stable_baselines3.common.env_checker import check_env as sb3_check
-    from torchrl.envs import GymWrapper, check_env_specs
+    from torchrl.envs import GymWrapper, check_env_specs, set_gym_backend
 
+    set_gym_backend("gymnasium").set()  # the old gym is installed too, for the envs that mix them
     return {
         "Gymnasium": lambda make: gymnasium_check(make(), skip_render_check=True),
         "Stable-Baselines3": lambda make: sb3_check(make()),
@@ -90,8 +91,9 @@ def main() -> None:
         print(done.stdout)
         sys.exit(done.stderr if done.returncode else 0)
     sys.path.insert(0, str(Path(__file__).parents[1]))
-    held_out = importlib.import_module("benchmarks.held_out")
-    compare("Held out", held_out.FAULTY, held_out.VALID)
+    for name in ("evaluation", "development"):
+        zoo = importlib.import_module(f"benchmarks.zoo.{name}")
+        compare(f"The {name} zoo", zoo.FAULTY, zoo.VALID)
     compare(
         "The tests' zoo",
         importlib.import_module("tests.diagnosis.zoo.faulty").FAULTY,

@@ -1,12 +1,11 @@
-"""A second zoo, written after the checker was finished and in another style than the first.
+"""Envs that the probes were tuned on, so a score here is no estimate for other envs.
 
-Each task is a small program of the kind that people write, with a ``bug`` argument. Like the first
-zoo it is the project's own, and model-labelled.
+Each task is a small program of the kind that people write, with a ``bug`` argument.
 """
 
 from functools import partial
 
-from benchmarks.held_out import control, games, markets
+from benchmarks.zoo.development import control, games, markets
 
 TASKS = (*games.TASKS, *markets.TASKS, *control.TASKS)
 FAULTY = {
