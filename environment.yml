@@ -12,6 +12,7 @@ dependencies:
   - ipykernel>=6.29
   - ipython>=8.18
   - ipywidgets>=8.1
+  - jinja2>=3.0
   - joblib>=1.4
   - jupyterlab>=4.2
   - matplotlib-base>=3.8
@@ -19,7 +20,7 @@ dependencies:
   - numpy>=1.23
   - packaging>=23
   - papermill>=2.6
-  - pillow>=10
+  - pillow>=10.1
   - platformdirs>=4
   - psutil>=5.9
   - pytorch-cpu>=2.4

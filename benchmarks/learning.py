@@ -2,7 +2,7 @@
 
     python benchmarks/learning.py [ALGO ...] [--device cuda]
 
-Seeds are 0, 1, 2...; the defaults were tuned on seeds from 100. Exit status 1 if a target is missed.
+Seeds are 0, 1, 2...; the defaults were tuned on seeds from 100. A missed target exits with 1.
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """Returns to judge a learning curve against, measured by playing episodes."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import gymnasium as gym
@@ -31,7 +32,7 @@ def mean_return(
     if episodes < 1:
         raise ValueError(f"episodes is {episodes}; give a whole number, 1 or more.")
     if not isinstance(env, gym.Env):
-        with gym.make(env) if isinstance(env, str) else env() as made:
+        with closing(gym.make(env) if isinstance(env, str) else env()) as made:
             return mean_return(made, policy, episodes, seed=seed)
     # Not the env's seed: equal streams would make the "random" actions echo the env's draws.
     env.action_space.seed(seed + episodes)

@@ -32,6 +32,8 @@ PRIOR_SHARE = 0.8
 """How much of the KL gradient moves the prior, rather than the posterior."""
 VALUE_SCALE = 10
 """A value sums many rewards, but a network learns outputs near 1 fastest."""
+END_LOGIT = -3
+"""Added to the model's guess that an episode ends, so that it starts out thinking ends rare."""
 
 
 def zero_action(space: spaces.Space) -> np.ndarray:
@@ -73,7 +75,7 @@ class Settings:
 def network(generators: Generators, *widths: int, gain: float = 1.0) -> nn.Module:
     """Hidden layers, then a linear one."""
     hidden = MLP(generators, *widths[:-1], activation=silu)
-    return nn.Sequential(hidden, Linear(generators, *widths[-2:], gain))
+    return nn.Sequential(hidden, Linear(generators, widths[-2], widths[-1], gain))
 
 
 class WorldModel(nn.Module):
@@ -204,10 +206,9 @@ def model_loss(
     surprise = PRIOR_SHARE * kl_divergence(posteriors.detach(), priors)
     surprise = surprise + (1 - PRIOR_SHARE) * kl_divergence(posteriors, priors.detach())
     reward, ends = model.outcome(states).unbind(-1)
-    misjudged = (
-        reward - steps.reward / model.reward_scale.size()
-    ).square() + binary_cross_entropy_with_logits(
-        ends - 3, steps.terminated.float(), reduction="none"
+    misjudged = (reward - steps.reward / model.reward_scale.size()).square()
+    misjudged = misjudged + binary_cross_entropy_with_logits(
+        ends + END_LOGIT, steps.terminated.float(), reduction="none"
     )
     per_step = settings.kl_weight * surprise + settings.outcome_weight * misjudged
     return 10 * reconstruction + masked_mean(per_step, steps.valid), states.detach()
@@ -240,7 +241,7 @@ def dream(
             actions.append(action)
         dreamt = torch.stack(trail, 2)
         reward, ends = agent.model.outcome(dreamt[:, :, 1:]).unbind(-1)
-        discounts = settings.gamma * (3 - ends).sigmoid()
+        discounts = settings.gamma * (-END_LOGIT - ends).sigmoid()
         values = VALUE_SCALE * agent.critic(dreamt).squeeze(-1)
         returns = lambda_returns(reward, values, discounts, settings.lam)
 

@@ -106,7 +106,7 @@ def into_sequences(fresh: FreshSteps, log_prob: Tensor, chop: Chop) -> tuple[Ste
     table = np.zeros((seeds, max(map(len, chopped)), length + 1), np.int64)
     for own, found in zip(table, chopped, strict=True):
         own[: len(found)] = found
-    longest = max(int(table.any((0, 1)).nonzero()[0].max()), 1)
+    longest = max(int(table.nonzero()[2].max()), 1)
     rows = torch.from_numpy(table[..., : longest + 1]).to(log_prob.device)
 
     def by_obs(values: Tensor, rows: Tensor = rows) -> Tensor:

@@ -90,7 +90,7 @@ def _from_entry_point(spec: EnvSpec, seeds: int, per_seed: int) -> VectorEnv:
         return _SHAREABLE[entry_point](num_envs=seeds * per_seed, **options)
     if spec.max_episode_steps is not None:
         options["max_episode_steps"] = spec.max_episode_steps
-    make = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+    make: Any = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
     return JoinedEnvs([make(num_envs=per_seed, **options) for _ in range(seeds)])
 
 
