@@ -38,6 +38,22 @@ OTHERS = Environment(
     ),
     1.3,
 )
+SB3_1 = Environment(
+    "3.8", ("stable-baselines3==1.2.0", "torch==1.9.0", "gym==0.17.3", "numpy==1.19.5"), 1.9
+)
+TF_AGENTS = Environment(
+    "3.8",
+    (
+        "tf-agents==0.12.1",
+        "keras-rl2==1.0.5",
+        "tensorflow==2.8.4",
+        "tensorflow-probability==0.16.0",
+        "numpy==1.22.4",
+    ),
+    1.6,
+)
+TIANSHOU_2 = Environment("3.11", ("tianshou==2.1.0", "torch==2.13.0"), 1.3)
+RLLIB_2 = Environment("3.11", ("ray[rllib]==2.61.0", "torch==2.13.0"), 1.5)
 
 # The name of each recording, with the script that makes it and where that runs.
 RUNS = {
@@ -54,6 +70,13 @@ RUNS = {
     "rllib": ("in_rllib.py", libraries.RLLIB_RNNSAC_REPORTED),
     "others": ("in_others.py", OTHERS),
     "unrelated": ("unrelated.py", libraries.SB3),
+    # Kept aside to estimate accuracy: do not read these recordings while writing a rule.
+    "aside-tutorial-2": ("aside_tutorial.py", libraries.SB3),
+    "aside-sb3-1": ("aside_sb3.py", SB3_1),
+    "aside-tensorflow": ("aside_tensorflow.py", TF_AGENTS),
+    "aside-tianshou": ("aside_tianshou.py", TIANSHOU_2),
+    "aside-rllib": ("aside_rllib.py", RLLIB_2),
+    "aside-unrelated": ("aside_unrelated.py", libraries.SB3),
 }
 
 

@@ -1,7 +1,6 @@
 """The errors that tools/record_errors.py recorded: those tuned on, and those kept aside."""
 
 import json
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,15 +18,14 @@ class Recording:
 
     @property
     def is_held_out(self):
-        """A third, by a hash. One mistake made in two versions of a library is on one side."""
-        library = self.source.partition("-")[0]
-        return zlib.crc32(f"{library} {self.cause} {self.name}".encode()) % 3 == 0
+        """Tests leave these alone: a failing test would show them to whoever writes the rules."""
+        return self.source.startswith("aside-")
 
 
-RECORDINGS = [
+_RECORDINGS = [
     Recording(path.stem, **error)
     for path in sorted(Path(__file__).with_name("recorded").glob("*.json"))
     for error in json.loads(path.read_text(encoding="utf-8"))["errors"]
 ]
-TUNED_ON = [recording for recording in RECORDINGS if not recording.is_held_out]
-HELD_OUT = [recording for recording in RECORDINGS if recording.is_held_out]
+TUNED_ON = [recording for recording in _RECORDINGS if not recording.is_held_out]
+HELD_OUT = [recording for recording in _RECORDINGS if recording.is_held_out]

@@ -6,9 +6,9 @@ import pytest
 import kit
 from kit.diagnosis.causes import CAUSES
 from kit.diagnosis.tracebacks.rules import RULES
-from tests.diagnosis.tracebacks.recordings import RECORDINGS
+from tests.diagnosis.tracebacks.recordings import TUNED_ON
 
-RELATED = [recording for recording in RECORDINGS if recording.cause != "unrelated"]
+RELATED = [recording for recording in TUNED_ON if recording.cause != "unrelated"]
 # These corrupt training without raising anything of their own.
 SILENT = {"aliased-observation", "state-leaks-across-reset", "action-ignored", "action-mutated"}
 
@@ -30,7 +30,7 @@ def test_each_librarys_real_errors_reach_the_targets(source):
 
 
 def test_unrelated_tracebacks_get_no_findings():
-    unrelated = [recording for recording in RECORDINGS if recording.cause == "unrelated"]
+    unrelated = [recording for recording in TUNED_ON if recording.cause == "unrelated"]
     assert len(unrelated) > 30
     assert [str(recording) for recording in unrelated if codes(recording.traceback)] == []
 
