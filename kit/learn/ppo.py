@@ -24,6 +24,11 @@ def squared_error(values: Tensor, targets: Tensor) -> Tensor:
     return (values - targets).square()
 
 
+def as_collected(steps: FreshSteps) -> FreshSteps:
+    """What is stored of a rollout, to learn from."""
+    return steps
+
+
 @dataclass(frozen=True)
 class Settings:
     num_envs: int = 16
@@ -39,6 +44,7 @@ class Settings:
     entropy_weight: float = 0.0
     max_grad_norm: float = 0.5
     value_loss: Callable[[Tensor, Tensor], Tensor] = squared_error
+    store: Callable[[FreshSteps], FreshSteps] = as_collected
 
     @property
     def rows(self) -> int:
@@ -66,7 +72,8 @@ def learn(envs: Collector, noise: Noise, settings: Settings) -> Iterator[Progres
     optimizer = Adam("PPO", agent.parameters(), settings.learning_rate, settings.max_grad_norm)
     while envs.progress < 1:
         remaining = 1 - envs.progress
-        samples = prepare(agent, envs.collect(agent, noise, settings.rollout_length), settings)
+        steps = settings.store(envs.collect(agent, noise, settings.rollout_length))
+        samples = prepare(agent, steps, settings)
         seeds, count = samples[0].shape[:2]
         offsets = torch.arange(seeds, device=envs.device)[:, None] * count
         for _ in range(settings.epochs):

@@ -56,10 +56,12 @@ class FreshSteps(Steps):
     Attributes:
         output: ``[S, E, T, ...]``, what each action was drawn from.
         resets: ``[S, E, T]``, the opposite of ``valid``, on the host, to index with for free.
+        truncated: ``[S, E, T]``, true where a time limit ended the episode.
     """
 
     output: Tensor
     resets: np.ndarray
+    truncated: Tensor
 
 
 class Collector:
@@ -98,17 +100,18 @@ class Collector:
             self._memory = self._obs.new_zeros(*self.shape, agent.memory_size)
         obs, memory, actions, outputs = [self._obs], [self._memory], [], []
         reward = np.empty((*self.shape, length))
-        terminated, resets = np.empty((2, *self.shape, length), bool)
+        terminated, truncated, resets = np.empty((3, *self.shape, length), bool)
 
         for t in range(length):
             with torch.inference_mode():
                 action, output, self._memory = agent.act(self._obs, self._memory, noise)
             raw_obs, *outcome, _ = self.envs.step(self.actions.to_env(_to_host(action)))
-            reward[..., t], terminated[..., t], truncated = (x.reshape(self.shape) for x in outcome)
+            for column, values in zip((reward, terminated, truncated), outcome, strict=True):
+                column[..., t] = values.reshape(self.shape)
             resets[..., t] = self._ended
             if agent.memory_size and self._ended.any():
                 self._memory = self._memory * self._tensor(~self._ended)[..., None]
-            self._ended = terminated[..., t] | truncated
+            self._ended = terminated[..., t] | truncated[..., t]
             self._obs = self._to_device(raw_obs)
             self.steps += self.shape[1]
             self.episodes.record(self.steps, reward[..., t], self._ended)
@@ -127,6 +130,7 @@ class Collector:
             valid=self._tensor(~resets),
             output=torch.stack(outputs, 2),
             resets=resets,
+            truncated=self._tensor(truncated),
         )
 
     def _tensor(self, array: np.ndarray) -> Tensor:
