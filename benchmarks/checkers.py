@@ -1,6 +1,6 @@
 """kit.diagnose beside the env checkers of Gymnasium, Stable-Baselines3 and TorchRL.
 
-    python benchmarks/checkers.py
+    python benchmarks/checkers.py [evaluation] [development] [tests]
 
 The zoos are this project's own, so they favour kit. The other checkers are judged more kindly: they
 score for any exception, or any warning that no valid env gets, and kit only for an error or warning
@@ -8,8 +8,10 @@ with the right code. The peers are installed on first use, in an environment of 
 four run there with their default settings.
 """
 
+import argparse
 import importlib
 import io
+import logging
 import statistics
 import sys
 import time
@@ -18,6 +20,12 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 PACKAGES = ("torchrl==0.15.0", "stable-baselines3==2.9.*", "torch==2.13.0", "gym==0.26.2")
+# The modules that hold each zoo's FAULTY and VALID.
+ZOOS = {
+    "evaluation": ["benchmarks.zoo.evaluation"] * 2,
+    "development": ["benchmarks.zoo.development"] * 2,
+    "tests": ["tests.diagnosis.zoo.faulty", "tests.diagnosis.zoo.valid"],
+}
 
 
 def peers():
@@ -25,6 +33,7 @@ def peers():
     from stable_baselines3.common.env_checker import check_env as sb3_check
     from torchrl.envs import GymWrapper, check_env_specs, set_gym_backend
 
+    logging.disable(logging.INFO)
     set_gym_backend("gymnasium").set()  # the old gym is installed too, for the envs that mix them
     return {
         "Gymnasium": lambda make: gymnasium_check(make(), skip_render_check=True),
@@ -33,8 +42,8 @@ def peers():
     }
 
 
-def complaints(check, make) -> tuple[bool, set[str]]:
-    """Return whether a peer raised, and how each of its warnings begins."""
+def complaints(check, make) -> tuple[bool, set[tuple[str, int]]]:
+    """Return whether a peer raised, and the lines from which it warned."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
@@ -42,7 +51,7 @@ def complaints(check, make) -> tuple[bool, set[str]]:
                 check(make)
         except Exception:
             return True, set()
-    return False, {str(warning.message)[:30] for warning in caught}
+    return False, {(warning.filename, warning.lineno) for warning in caught}
 
 
 def alarms(make) -> set[str]:
@@ -84,21 +93,24 @@ def compare(title: str, faulty: dict, valid: dict) -> None:
 
 
 def main() -> None:
-    if sys.argv[1:] != ["--here"]:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("zoos", nargs="*", help=f"any of {', '.join(ZOOS)} (default: all)")
+    parser.add_argument("--here", action="store_true", help="the peers are installed here")
+    args = parser.parse_args()
+    if unknown := set(args.zoos) - set(ZOOS):
+        parser.error(f"there is no zoo {min(unknown)!r}; choose from {', '.join(ZOOS)}")
+    for name in args.zoos or ZOOS:
+        if args.here:
+            sys.path.insert(0, str(Path(__file__).parents[1]))
+            faulty, valid = map(importlib.import_module, ZOOS[name])
+            compare(name, faulty.FAULTY, valid.VALID)
+            continue
         from kit.regression.reproduce.environment import Environment
 
-        done = Environment("3.11", PACKAGES, 1.0).run(Path(__file__).resolve(), "--here")
-        print(done.stdout)
-        sys.exit(done.stderr if done.returncode else 0)
-    sys.path.insert(0, str(Path(__file__).parents[1]))
-    for name in ("evaluation", "development"):
-        zoo = importlib.import_module(f"benchmarks.zoo.{name}")
-        compare(f"The {name} zoo", zoo.FAULTY, zoo.VALID)
-    compare(
-        "The tests' zoo",
-        importlib.import_module("tests.diagnosis.zoo.faulty").FAULTY,
-        importlib.import_module("tests.diagnosis.zoo.valid").VALID,
-    )
+        done = Environment("3.11", PACKAGES, 1.0).run(Path(__file__).resolve(), "--here", name)
+        print(done.stdout, flush=True)
+        if done.returncode:
+            sys.exit(done.stderr)
 
 
 if __name__ == "__main__":

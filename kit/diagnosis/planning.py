@@ -1,5 +1,6 @@
 """Work out the wrappers that make an env suit a target, from its spaces alone."""
 
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -33,7 +34,9 @@ def plan(side: Side, space: Space, target: Target) -> list[Step]:
             return steps
         for step in remedy(space, target):
             try:
-                space = getattr(wrap(_OnlySpaces(space), step), f"{side}_space")
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore")  # They would be about the stand-in.
+                    space = getattr(wrap(_OnlySpaces(space), step), f"{side}_space")
             except (TypeError, ValueError) as error:
                 raise NoConversionError(
                     f"{error} Convert the {side} yourself, with "

@@ -7,6 +7,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, flatten
 from numpy.testing import assert_allclose, assert_equal
 
 import kit
+from kit.diagnosis import adapting
 from kit.diagnosis.targets import TARGETS, check_target
 from tests.libraries.grid.cases import ACTIONS, OBSERVATIONS, Witness, image, vector
 
@@ -22,6 +23,11 @@ REFUSED = {
     "sb3:sac": ALL_CHOICES | UNBOUNDED,
     "tianshou:ppo": UNBOUNDED,
 }
+
+
+@pytest.fixture(autouse=True)
+def check_by_steps_alone(monkeypatch):
+    monkeypatch.setattr(adapting, "_CHECK_SECONDS", 600)
 
 
 def plain_action(target):

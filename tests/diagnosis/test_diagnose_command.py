@@ -50,7 +50,10 @@ def run(tmp_path, monkeypatch, capfd):
     (tmp_path / "envs.py").write_text(ENVS)
 
     def run(*words):
-        status = main(["diagnose", *words])
+        # Steps limit the play, so that a busy machine gets as far as an idle one.
+        status = main(
+            ["diagnose", "--steps", "200", "--seconds", "600", "--timeout", "600", *words]
+        )
         out, error = capfd.readouterr()
         return status, json.loads(out) if "--json" in words else out + error
 
@@ -58,12 +61,12 @@ def run(tmp_path, monkeypatch, capfd):
 
 
 def test_a_sound_env_exits_with_0(run):
-    status, text = run("CartPole-v1", "--steps", "100", "--target", "sb3:ppo")
+    status, text = run("CartPole-v1", "--target", "sb3:ppo")
     assert status == 0 and text.startswith("CartPole-v1 for sb3:ppo: no faults found")
 
 
 def test_prints_and_threads_do_not_spoil_json_and_strict_fails_on_a_warning(run):
-    status, report = run("envs:Noisy", "--json", "--strict", "--steps", "200", "--seconds", "600")
+    status, report = run("envs:Noisy", "--json", "--strict")
     assert (status, report["ok"]) == (1, True)
     assert [finding["code"] for finding in report["findings"]] == ["seed-ignored"]
 

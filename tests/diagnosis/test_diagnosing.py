@@ -1,8 +1,10 @@
 import copy
+import gc
 import json
 import sys
 import tracemalloc
 import warnings
+from time import perf_counter
 
 import gymnasium
 import numpy as np
@@ -157,6 +159,21 @@ def test_a_leak_comes_before_the_values_that_it_pushes_out_of_bounds():
     assert "`self.distance`" in report.findings[0].why
 
 
+def test_a_timer_on_the_garbage_collector_is_not_taken_for_the_envs_clock():
+    def timer(phase, info):
+        perf_counter()
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(timer)
+    gc.set_threshold(10, 10**6, 10**6)
+    try:
+        report = diagnose(faulty.CountsEpisodesIntoTheReward)
+    finally:
+        gc.callbacks.remove(timer)
+        gc.set_threshold(*thresholds)
+    assert codes(report) == ["state-leaks-across-reset"] and gc.isenabled()
+
+
 def test_an_env_that_works_only_once_has_its_index_named():
     class Env(Walker):
         day, prices = 0, np.zeros(61)
@@ -177,6 +194,7 @@ def test_an_env_that_works_only_once_has_its_index_named():
         (faulty.SeededOnlyInTheConstructor, "`self.rng`"),
         (faulty.SamplesItsOwnSpace, "`self.observation_space.np_random`"),
         (faulty.SeededByTheClock, "the clock"),
+        (faulty.DrawsBeforeSeeding, "`self.np_random` before it seeds"),
         (faulty.QueueKept, "`self.pending`"),
     ],
 )

@@ -54,7 +54,7 @@ def main() -> NoReturn:
     sys.argv = [job["env"]]  # The user's module may parse arguments as it is imported.
     faulthandler.enable(all_threads=False)
     if hasattr(signal, "SIGUSR1"):
-        faulthandler.register(signal.SIGUSR1, all_threads=False)
+        faulthandler.register(signal.SIGUSR1, all_threads=False, chain=True)
     threading.Thread(target=_exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
     journal = Journal(path)
     budget = Budget(job["steps"], job["seconds"])

@@ -17,6 +17,7 @@ from kit.diagnosis.report import Report
 POLL_SECONDS = 0.1
 # Imports and constructors load simulators and data, so they get this many timeouts.
 START_PATIENCE = 3
+LAST_WORDS_SECONDS = 10
 BYTES_OF_OUTPUT_READ = 20_000
 
 
@@ -67,8 +68,9 @@ def _wait(child: subprocess.Popen, journal: Path, timeout: float) -> float | Non
             if time.monotonic() - since > patience:
                 break
     if hasattr(signal, "SIGUSR1"):
-        child.send_signal(signal.SIGUSR1)  # The child answers with the line that it is on.
-        time.sleep(0.5)
+        child.send_signal(signal.SIGUSR1)  # The child names the line that it is on, and ends.
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(LAST_WORDS_SECONDS)
     return patience
 
 

@@ -2,6 +2,7 @@
 
 import dis
 import inspect
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -22,6 +23,8 @@ MIN_STEPS = 5
 FIRST_ACTIONS = 20
 # No plausible delay between an action and its effect is longer.
 LONGEST_DELAY = 500
+# A reward that chance pays less often than this is too rare to show that actions leave its odds be.
+RARE_SHARE, RARE_COUNT = 0.1, 30
 
 
 class ActionEffect:
@@ -39,6 +42,8 @@ class ActionEffect:
         self._longest = 0
         self._saw_whole_episode = False
         self._state_responds = False
+        self._has_chance = False
+        self._rewards: Counter[float] = Counter()
         self._pair: tuple[Recording, Recording] | None = None
 
     def contrast(self, first: Recording, actions: Iterable[Any], share: float) -> Recording:
@@ -58,6 +63,8 @@ class ActionEffect:
             self._steps += steps
             self._longest = max(self._longest, steps)
             self._saw_whole_episode |= first.episode.is_whole and second.episode.is_whole
+            self._has_chance |= bool(second.internals.drawn_from())
+            self._rewards.update(moment.reward for moment in second.moments[1 : steps + 1])
             self._pair = self._pair or (first, second)
             if len(first.episode.actions) == len(second.episode.actions):
                 self._state_responds |= _responds(first, second, after_first, look_inside(env))
@@ -108,6 +115,11 @@ class ActionEffect:
             return (
                 "The reward never varied, so it may only be too sparse for these actions to find."
             )
+        unusual = self._steps - max(self._rewards.values())
+        is_rare = unusual < min(RARE_COUNT, RARE_SHARE * self._steps)
+        may_vary = len(rewards) > 1 or self._longest == 1
+        if reads_action and self._has_chance and is_rare and may_vary:
+            return "The reward is rare and comes by chance, so actions may only shift its odds."
         some_end = any(episode.is_whole for episode in self._player.logbook.episodes)
         may_come_later = some_end or self._longest < LONGEST_DELAY
         if reads_action and may_come_later and not self._saw_whole_episode:

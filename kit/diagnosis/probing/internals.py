@@ -3,6 +3,7 @@
 Nothing here makes a finding: what the env returns does. This only tells its causes apart.
 """
 
+import gc
 import random
 import sys
 import types
@@ -51,6 +52,14 @@ class Internals:
     def changed_values(self, other: "Internals") -> list[str]:
         names = {**self.values, **other.values}
         return [name for name in names if self.values.get(name) != other.values.get(name)]
+
+    def drawn_from(self) -> list[str]:
+        """Name the generators that have moved since this look, whether or not the env kept them."""
+        return [
+            name
+            for name, (generator, state) in self.generators.items()
+            if generator_state(generator) != state
+        ]
 
     def unseeded_generators(self, other: "Internals") -> list[str]:
         """Name the generators that stand elsewhere, though both envs were just seeded alike."""
@@ -127,11 +136,16 @@ def watching_for_chance() -> Iterator[set[str]]:
     if sys.getprofile() is not None:  # There is one slot, and the user's profiler has it.
         yield sources
         return
+    # A collection runs other people's callbacks, and some of those read the clock.
+    was_collecting = gc.isenabled()
+    gc.disable()
     sys.setprofile(on_call)
     try:
         yield sources
     finally:
         sys.setprofile(None)
+        if was_collecting:
+            gc.enable()
 
 
 def _roots(env: Any) -> Iterator[tuple[str, Any]]:

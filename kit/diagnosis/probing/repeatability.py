@@ -108,6 +108,10 @@ class Repeatability:
         seed, actions = original.episode.seed, original.episode.actions[: parting.step]
         if seed is None:
             return _leak(parting, suspects) if suspects else _seed_ignored(original, parting)
+        if generators := self._used_before_seeding(seed):
+            cause = f"`reset` draws from {_names(generators)} before it seeds that."
+            fix = "Make `super().reset(seed=seed)` the first line of `reset`."
+            return replace(_seed_ignored(original, parting, cause), fix=fix)
 
         # Back to back, each play has the same history as the last.
         with watching_for_chance() as sources:
@@ -135,7 +139,9 @@ class Repeatability:
     def _explain_breakdown(self, original: Recording, again: Recording) -> None:
         """Find the leak behind an env that works once, such as an index that is never rewound."""
         step = breakdown(original, again)
-        if step is None or original.internals.unseeded_generators(again.internals):
+        if step is None or not again.moments:  # A reset that raised says nothing of what it clears.
+            return
+        if original.internals.unseeded_generators(again.internals):
             return
         once_more = self._player.play(original.episode.seed, original.episode.actions[:step])
         if breakdown(original, once_more) is None or not (carried := self._carried_over(original)):
@@ -151,6 +157,13 @@ class Repeatability:
             step=step,
         )
         self._player.logbook.add(finding)
+
+    def _used_before_seeding(self, seed: int) -> list[str]:
+        """Name the generators that a reset draws from, and only then replaces."""
+        before = look_inside(self._player.env)
+        self._player.play(seed, (), record=False)
+        kept = [generator for generator, _ in look_inside(self._player.env).generators.values()]
+        return [name for name in before.drawn_from() if before.generators[name][0] not in kept]
 
     def _carried_over(self, original: Recording) -> list[str]:
         """Name what a reset leaves untouched, and is no longer as it was for ``original``."""

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from kit.wrappers import nesting
+
 Path = tuple[Any, ...]
 
 
@@ -39,9 +41,7 @@ def subscripts(path: Path) -> str:
 def _subscript(key: Any) -> str:
     if isinstance(key, Attribute):
         return f".{key}"
-    if isinstance(key, str):
-        return f'["{key}"]'
-    return "[i]" if key is ... else f"[{key}]"
+    return "[i]" if key is ... else nesting.subscripts((key,))
 
 
 class Attribute(str):

@@ -173,6 +173,16 @@ class SeedZeroIsFalsy(Walker):
 
 
 @fault("seed-ignored")
+class DrawsBeforeSeeding(Walker):
+    def reset(self, *, seed=None, options=None):
+        self.goal = self.np_random.uniform(-1, 1)
+        return super().reset(seed=seed)
+
+    def reward(self):
+        return -abs(super().reward() - self.goal)
+
+
+@fault("seed-ignored")
 class ConstantSeed(Walker):
     def reset(self, *, seed=None, options=None):
         return super().reset(seed=42)
@@ -298,6 +308,12 @@ class StartDrawnOnlyOnce(Walker):
 class DriftsByItself(Walker):
     def move(self, action):
         super().move(self.np_random.normal(size=2))
+
+
+@fault("action-ignored")
+class PaidByAFairCoin(DriftsByItself):
+    def reward(self):
+        return int(self.np_random.integers(2))
 
 
 @fault("action-ignored")

@@ -142,6 +142,17 @@ class OnlyTheLastRewardDependsOnActions(Walker):
 
 
 @valid
+class ActionsOnlyShiftLongOdds(Walker):
+    def observe(self):
+        return np.zeros(2, np.float32)
+
+    def step(self, action):
+        self.t += 1
+        won = self.np_random.random() < 0.05 + action[0] / 10_000
+        return self.observe(), int(won), False, self.t == 10, {}
+
+
+@valid
 class BusyInfo(Walker):
     def step(self, action):
         info = {"at": time.time(), "id": uuid.uuid4(), "episode": self.resets, "loss": np.nan}
