@@ -10,6 +10,7 @@ from kit.extras import needs_lab
 
 _HOMES = {
     "Grid": "pictures",
+    "adapted_factory": "own_env",
     "animate_cartpoles": "animation",
     "check": "exercises",
     "draw_grids": "pictures",
@@ -17,11 +18,13 @@ _HOMES = {
     "draw_sweep": "sweep_plot",
     "draw_widths": "pictures",
     "explore": "explorer",
+    "read_traceback": "own_env",
     "require": "exercises",
     "show_library_fix": "recordings",
     "show_traceback": "recordings",
     "trace_shapes": "shape_trace",
     "train_button": "training_panel",
+    "trial_run": "own_env",
 }
 __all__ = sorted(_HOMES)
 

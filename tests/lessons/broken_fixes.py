@@ -128,3 +128,8 @@ def stack_survives_a_reset(patch):
         return self.first_reset
 
     intercept(patch, ActionStack, "reset", reset)
+
+
+@breaks("07")
+def actions_are_not_shifted_back(patch):
+    patch.setattr(FlattenAction, "action", lambda self, flat: flat)

@@ -1,0 +1,134 @@
+"""Probe envs: tasks of one or two steps, whose true values and best actions are known."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+STATES = A, B, END = range(3)
+
+
+class Move(NamedTuple):
+    """What happens in one state. ``rewards`` are those of the lowest and the highest action."""
+
+    rewards: tuple[float, float]
+    then: int = END
+    ending: Literal["terminated", "truncated", ""] = "terminated"
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One probe's rules.
+
+    Attributes:
+        moves: for state A, and for B if it occurs. An episode starts in any of them.
+        suspect: what to look at if an agent passes the probes before this one, and fails it.
+        asked: the states in which the agent's answer is compared with the truth.
+    """
+
+    moves: tuple[Move, ...]
+    suspect: str
+    asked: tuple[int, ...] = (A, B)
+    first_action: int = 0
+
+    @property
+    def is_about_actions(self) -> bool:
+        return any(len(set(move.rewards)) > 1 for move in self.moves)
+
+    def true_value(self, state: int, gamma: float) -> float:
+        """Under the best policy; unless `is_about_actions`, under any other too."""
+        rewards, then, ending = self.moves[state]
+        future = 0.0 if ending == "terminated" else self.true_value(then, gamma)
+        return max(rewards) + gamma * future
+
+
+_WIN, _LOSE, _NOTHING = (1.0, 1.0), (-1.0, -1.0), (0.0, 0.0)
+_CHOICE = Move((-1.0, 1.0)), Move((1.0, -1.0))
+
+# Each needs one more part of an agent than those before it.
+PROBES = {
+    "reward": Probe(
+        (Move(_WIN),),
+        "Values do not follow a constant reward: look at the value loss, the optimiser, and "
+        "whether stored observations are copies.",
+        asked=(A,),
+    ),
+    "observation": Probe(
+        (Move(_WIN), Move(_LOSE)),
+        "Values do not follow the observation: look for [B] against [B, 1] in the loss, and for "
+        "observations that are stored without a copy, or beside another step's reward.",
+    ),
+    "discount": Probe(
+        (Move(_NOTHING, B, ""), Move(_WIN)),
+        "A later reward is not carried back with weight gamma: look at the targets' indices.",
+    ),
+    "termination": Probe(
+        (Move(_WIN, B), Move(_WIN)),
+        "The future counts after a terminated step: multiply the next value by (1 - terminated).",
+        asked=(A,),
+    ),
+    "autoreset": Probe(
+        (Move(_WIN, A), Move(_LOSE, B)),
+        "The step from a final observation to the next episode's first is learned from: mask it.",
+    ),
+    "truncation": Probe(
+        (Move(_NOTHING, B, "truncated"), Move(_WIN)),
+        "A time limit cuts the future off: bootstrap from the value of the final observation.",
+        asked=(A,),
+    ),
+    "policy": Probe(
+        _CHOICE,
+        "The better action is not preferred: look at the sign of the policy loss, and at which "
+        "action is stored with which step.",
+    ),
+    "start": Probe(
+        _CHOICE,
+        "The action space starts at 1: add action_space.start to the index that is chosen.",
+        first_action=1,
+    ),
+}
+
+
+def observation_of(state: int) -> np.ndarray:
+    """``[3]``, one-hot over A, B and the end."""
+    return np.eye(len(STATES), dtype=np.float32)[state]
+
+
+class ProbeEnv(gym.Env):
+    """One probe, with two actions, or with any from -1 to 1 and rewards in between."""
+
+    def __init__(
+        self, probe: str = "reward", continuous: bool = False, render_mode: None = None
+    ) -> None:
+        if probe not in PROBES:
+            raise ValueError(f"There is no probe {probe!r}; the probes are {', '.join(PROBES)}.")
+        self._probe, self._continuous = PROBES[probe], continuous
+        self.observation_space = gym.spaces.Box(0, 1, (len(STATES),))
+        self.action_space = (
+            gym.spaces.Box(-1, 1, (1,))
+            if continuous
+            else gym.spaces.Discrete(2, start=self._probe.first_action)
+        )
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._state = int(self.np_random.integers(len(self._probe.moves)))
+        return observation_of(self._state), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        (lowest, highest), self._state, ending = self._probe.moves[self._state]
+        reward = lowest + (highest - lowest) * self._height(action)
+        ended = ending == "terminated", ending == "truncated"
+        return observation_of(self._state), reward, *ended, {}
+
+    def _height(self, action: Any) -> float:
+        """From 0 for the lowest action to 1 for the highest."""
+        if self._continuous:
+            return (np.clip(action, -1, 1).item() + 1) / 2
+        index = np.asarray(action).item() - self._probe.first_action
+        if index not in (0, 1):
+            raise ValueError(f"The agent sent {action}, which is not in {self.action_space}.")
+        return float(index)
