@@ -69,7 +69,7 @@ def explain(error: BaseException | str, env: Any = None) -> Explanation:
     verdict, chains = max(
         ((judge_chain(chains[-1], spaces), chains) for chains in readings),
         # A line that was broken inside a message loses digits, or the message altogether.
-        key=lambda pair: (len(pair[0].numbers), pair[0].weight),
+        key=lambda pair: (len(pair[0].numbers), pair[0].weight, len(pair[0].failure.frames)),
     )
     notes = (*_notes(verdict), *_earlier_errors(chains[:-1], verdict, spaces))
     return Explanation(to_findings(verdict), _quote(verdict.failure), notes)

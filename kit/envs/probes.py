@@ -22,13 +22,15 @@ class Probe:
     """One probe's rules.
 
     Attributes:
-        moves: for state A, and for B if it occurs. An episode starts in any of them.
+        moves: for state A, and for B if it occurs.
         suspect: what to look at if an agent passes the probes before this one, and fails it.
+        starts: the states in which an episode may start.
         asked: the states in which the agent's answer is compared with the truth.
     """
 
     moves: tuple[Move, ...]
     suspect: str
+    starts: tuple[int, ...] = (A, B)
     asked: tuple[int, ...] = (A, B)
     first_action: int = 0
 
@@ -39,8 +41,11 @@ class Probe:
     def true_value(self, state: int, gamma: float) -> float:
         """Under the best policy; unless `is_about_actions`, under any other too."""
         rewards, then, ending = self.moves[state]
-        future = 0.0 if ending == "terminated" else self.true_value(then, gamma)
-        return max(rewards) + gamma * future
+        if ending == "terminated":
+            return max(rewards)
+        if then == state:
+            return max(rewards) / (1 - gamma)
+        return max(rewards) + gamma * self.true_value(then, gamma)
 
 
 _WIN, _LOSE, _NOTHING = (1.0, 1.0), (-1.0, -1.0), (0.0, 0.0)
@@ -52,6 +57,7 @@ PROBES = {
         (Move(_WIN),),
         "Values do not follow a constant reward: look at the value loss, the optimiser, and "
         "whether stored observations are copies.",
+        starts=(A,),
         asked=(A,),
     ),
     "observation": Probe(
@@ -73,9 +79,9 @@ PROBES = {
         "The step from a final observation to the next episode's first is learned from: mask it.",
     ),
     "truncation": Probe(
-        (Move(_NOTHING, B, "truncated"), Move(_WIN)),
+        (Move(_NOTHING, B, ""), Move(_WIN, B, "truncated")),
         "A time limit cuts the future off: bootstrap from the value of the final observation.",
-        asked=(A,),
+        starts=(A,),
     ),
     "policy": Probe(
         _CHOICE,
@@ -115,7 +121,7 @@ class ProbeEnv(gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._state = int(self.np_random.integers(len(self._probe.moves)))
+        self._state = int(self.np_random.choice(self._probe.starts))
         return observation_of(self._state), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:

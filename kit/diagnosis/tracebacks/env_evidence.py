@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from kit.diagnosis.libraries.sheeprl import BUFFER_KEYS
 from kit.diagnosis.tracebacks.layers import Shape
 from kit.diagnosis.tracebacks.rules.rule import Clue, Facts
 from kit.diagnosis.tracebacks.suspects import Shift
 
 _DISCRETE = ("Discrete", "MultiDiscrete")
+_RESERVED = {key for keys in BUFFER_KEYS.values() for key in keys}
 _FOR, _AGAINST = 4.0, 0.1
 _SETTLED = 0.93
 
@@ -92,14 +94,18 @@ def shifts(spaces: Spaces) -> Iterator[Shift]:
             "a space that does not start at 0",
         ),
         "action-not-flat": (len(_shape(spaces.action)) > 1, "an action with several axes"),
+        "reserved-obs-key": (
+            _kind(spaces.observation) == "Dict" and bool(_RESERVED & {*spaces.observation.spaces}),
+            "an observation key that sheeprl's buffer uses too",
+        ),
         "gym-gymnasium-mix": (
             any(type(space).__module__.startswith("gym.") for space in both),
             "a space from `gym`",
         ),
         "multi-agent-as-single": (spaces.is_multi_agent, "several agents"),
     }
-    # The library may be the one on `gym`, and agents need not be listed.
-    never_ruled_out = ("gym-gymnasium-mix", "multi-agent-as-single")
+    # The library may be on `gym`, agents need not be listed, and other keys may collide.
+    never_ruled_out = ("gym-gymnasium-mix", "multi-agent-as-single", "reserved-obs-key")
     for code, (holds, what) in needs.items():
         if holds:
             yield Shift(code, _FOR, f"The env has {what}.")

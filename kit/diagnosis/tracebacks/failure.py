@@ -10,7 +10,9 @@ MAX_MESSAGE = 2000
 
 _RL_LIBRARY = re.compile(
     r"(?:^|/)(stable_baselines3?|sb3_contrib|baselines|rllib|tianshou|sheeprl|cleanrl|skrl|torchrl"
-    r"|tensordict|pettingzoo|supersuit|shimmy|gym|gymnasium|tf_agents|rl_games|rsl_rl)/"
+    r"|tensordict|pettingzoo|supersuit|shimmy|gym|gymnasium|tf_agents|rl_games|rsl_rl|spinup|garage"
+    r"|rlkit|pfrl|chainerrl|tensorforce|acme|dopamine|d3rlpy|imitation|rl_zoo3|sample_factory"
+    r"|elegantrl|finrl|mushroom_rl|agilerl|ale_py|(?<=-packages/)rl)/"
 )
 _SUBJECTS = {
     "reward": r"(?<![a-z])rew(?:ard)?s?(?![a-z])|episode_returns",
@@ -112,6 +114,8 @@ class Failure:
     @cached_property
     def subject(self) -> str:
         """Which of an env's values that statement stores or tests, if it names just one."""
+        if re.fullmatch(r"[^=]*\.step\(.*", self.statement):
+            return ""  # The last line of an assignment that stores all of a step's values.
         target = re.sub(r"\[[^\]'\"]*\]", "", self.statement).partition(" = ")[0]
         named = [name for name, words in _SUBJECTS.items() if re.search(words, target, re.I)]
         return named[0] if len(named) == 1 else ""

@@ -33,7 +33,8 @@ def is_a(value: object, package: str, *names: str) -> bool:
 def shapes_in(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Shape]]:
     """Yield ``(path, shape)`` for the arrays in a value, inside tuples and mappings too."""
     if isinstance(value, np.ndarray) or is_a(value, "torch", "Tensor"):
-        if not (is_a(value, "torch", "UninitializedTensorMixin") or getattr(value, "is_nested", 0)):
+        is_lazy = is_a(value, "torch", "UninitializedTensorMixin")
+        if not (is_lazy or getattr(value, "is_nested", False)):
             yield name, tuple(value.shape)
     elif depth < _MAX_DEPTH:
         for key, item in islice(_items(value), _MAX_ITEMS):

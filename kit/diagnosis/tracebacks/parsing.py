@@ -34,7 +34,7 @@ _TRACEBACK = re.compile(r"Traceback\s{1,9}\(most\s{1,9}recent\s{1,9}call\s{1,9}l
 _LINK = re.compile(r"During\s+handling\s+of|The\s+above\s+exception|Exception\s+ignored|atexit")
 _END_OF_MESSAGE = re.compile(
     rf"{_TRACEBACK.pattern}|{_LINK.pattern}|Set\s+the\s+environment\s+variable\s+HYDRA"
-    r"|Process\s+finished\s+with|WARN(?:ING)?\b"
+    r'|Process\s+finished\s+with|WARN(?:ING)?\b|File\s{1,9}"[^"]{1,400}",\s{0,9}line\b'
 )
 # What a parent process, a launcher or the user does once the real error has happened.
 _AFTERMATH = re.compile(
@@ -90,7 +90,8 @@ def _last_ends(pattern: re.Pattern[str], text: str) -> list[int]:
 def _chains(text: str) -> list[Chain]:
     headers = list(_HEADER.finditer(text))
     ends = [header.start() for header in headers[1:]] + [len(text)]
-    errors, warnings = [], []
+    errors: list[tuple[re.Match[str], int]] = []
+    warnings: list[tuple[re.Match[str], int]] = []
     for header, end in zip(headers, ends, strict=False):
         (warnings if header["kind"].endswith("Warning") else errors).append((header, end))
     if not errors:

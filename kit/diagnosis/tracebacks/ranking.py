@@ -8,6 +8,7 @@ from kit.diagnosis.tracebacks import env_evidence, frame_evidence
 from kit.diagnosis.tracebacks.env_evidence import Spaces
 from kit.diagnosis.tracebacks.failure import Failure
 from kit.diagnosis.tracebacks.parsing import Chain
+from kit.diagnosis.tracebacks.place_evidence import place_clues
 from kit.diagnosis.tracebacks.relevance import is_unrelated, shows_other_work
 from kit.diagnosis.tracebacks.rules import RULES
 from kit.diagnosis.tracebacks.rules.rule import Clue, Facts, Rule
@@ -58,7 +59,7 @@ def _judge(failure: Failure, spaces: Spaces | None) -> Verdict:
             suspects.add(*env_evidence.shape_clues(facts, spaces))
     if failure.layer:
         suspects.add(*frame_evidence.layer_clues(failure.layer))
-    suspects.add(*frame_evidence.raised_in_env(failure))
+    suspects.add(*place_clues(failure), *frame_evidence.raised_in_env(failure))
     suspects.shifts += frame_evidence.shifts(failure)
     if spaces:
         suspects.shifts += env_evidence.shifts(spaces)

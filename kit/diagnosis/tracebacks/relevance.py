@@ -22,8 +22,9 @@ _OTHER_PACKAGES = re.compile(
 )
 _RL_WORDS = re.compile(
     r"(?<![a-z])(?:envs?|obs|state|states|act|dones?|rews?|rl|ppo|sac|td3|a[23]c|infos?|q|step|reset"
-    r"|forward|predict|model|net|learn|hidden|loss|unroll)(?![a-z])"
-    r"|terminated|truncated|observ|action|reward|agent|policy|actor|critic|replay|rollout|episode|gym|dqn|ddpg|environ",
+    r"|forward|predict|model|net|learn|hidden|loss|unroll|returns)(?![a-z])"
+    r"|terminated|truncated|advantage|observ|action|reward|agent|policy|actor|critic|replay|rollout|episode|gym"
+    r"|dqn|ddpg|environ",
     re.IGNORECASE,
 )
 

@@ -101,7 +101,7 @@ class SharedPolicy(VectorEnv):
 
 def _count_agents(env: gym.Env) -> int:
     parts = leaves(env.action_space) + leaves(env.observation_space)
-    rows = {part.shape[:1] if isinstance(part, ARRAY_SPACES) else () for part in parts}
+    rows = {(part.shape or ())[:1] if isinstance(part, ARRAY_SPACES) else () for part in parts}
     if len(rows) != 1 or rows == {()}:
         raise ValueError(
             "SharedPolicy needs one row per agent in every array, such as observations (N, 72) "

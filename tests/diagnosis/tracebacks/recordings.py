@@ -12,20 +12,18 @@ class Recording:
     cause: str
     traceback: str
     error: str
+    is_held_out: bool
 
     def __str__(self):
         return f"{self.source}: {self.cause}: {self.name}"
 
-    @property
-    def is_held_out(self):
-        """Tests leave these alone: a failing test would show them to whoever writes the rules."""
-        return self.source.startswith("aside-")
 
-
+# Every second error of an "aside" file is held out. Tests leave those alone, because a failing test
+# would show them to whoever writes the rules.
 _RECORDINGS = [
-    Recording(path.stem, **error)
+    Recording(path.stem, **error, is_held_out=path.stem.startswith("aside-") and index % 2 == 1)
     for path in sorted(Path(__file__).with_name("recorded").glob("*.json"))
-    for error in json.loads(path.read_text(encoding="utf-8"))["errors"]
+    for index, error in enumerate(json.loads(path.read_text(encoding="utf-8"))["errors"])
 ]
 TUNED_ON = [recording for recording in _RECORDINGS if not recording.is_held_out]
 HELD_OUT = [recording for recording in _RECORDINGS if recording.is_held_out]

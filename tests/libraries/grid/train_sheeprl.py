@@ -20,7 +20,8 @@ SETTINGS = {
     "ppo": """algo.total_steps=32 algo.rollout_steps=32 algo.per_rank_batch_size=32
     algo.update_epochs=1 algo.encoder.cnn_features_dim=8""",
     "dreamer_v3": """algo.total_steps=14 algo.learning_starts=10 algo.replay_ratio=0.25
-    algo.per_rank_pretrain_steps=1 buffer.size=64 algo.per_rank_batch_size=2 algo.per_rank_sequence_length=3 algo.horizon=2
+    algo.per_rank_pretrain_steps=1 buffer.size=64 algo.per_rank_batch_size=2
+    algo.per_rank_sequence_length=3 algo.horizon=2
     algo.world_model.discrete_size=2 algo.world_model.stochastic_size=2
     algo.world_model.encoder.cnn_channels_multiplier=1
     algo.world_model.recurrent_model.recurrent_state_size=8

@@ -28,7 +28,9 @@ def _weigh_outside_space(facts: Facts) -> Iterator[Clue]:
     dtypes = set(re.findall(r"\b(?:float|u?int)\d+", facts.failure.text))
     weights = {"obs-shape-mismatch": 0.42, "obs-dtype-mismatch": 0.41, "obs-out-of-bounds": 0.4}
     why = "A space refuses a value for its shape, its dtype or its range, and does not say which."
-    if facts.says(r"[\[\s,]nan[\s,\]]"):
+    if facts.says(r"reward\W{1,4}array\(\[[^\]]{1,200},"):
+        yield Clue("reward-not-scalar", 0.65, "The time step holds several rewards.")
+    elif facts.says(r"[\[\s,]nan[\s,\]]"):
         yield Clue("non-finite", 0.7, "The observation holds NaN or infinity.")
     elif facts.says(r"Observation \(\(array.{0,300}\{\}\)"):
         yield Clue("old-gym-api", 0.8, "The observation is the `(obs, info)` pair of `reset`.")
@@ -44,7 +46,14 @@ def _weigh_outside_space(facts: Facts) -> Iterator[Clue]:
 
 
 def _weigh_refused_action(facts: Facts) -> Iterator[Clue]:
-    if facts.says(r"\[.{0,200}\].{0,60}invalid|ndarray'>\) invalid|Tensor'>\) invalid|shape"):
+    if facts.says(r"\bnan\b"):
+        weights = {"non-finite": 0.8}
+    elif facts.says(r"tensor\(-?[\d.]+[,)]"):
+        weights = {"action-dtype-mismatch": 0.6, "action-shape-mismatch": 0.4}
+    elif facts.says(r"array\(\[\d+\]"):
+        # What a policy returns for a vector env of one.
+        weights = {"action-shape-mismatch": 0.62, "vec-env-api": 0.55}
+    elif facts.says(r"\[.{0,200}\].{0,60}invalid|ndarray'>\) invalid|Tensor'>\) invalid|shape"):
         weights = {"action-shape-mismatch": 0.68, "action-dtype-mismatch": 0.3}
         weights |= {"action-space-unsupported": 0.25, "action-out-of-bounds": 0.24}
     elif facts.says(r"float\d*'>\) invalid"):
@@ -245,6 +254,13 @@ CHECK_RULES = [
         means(
             "The env measured the action that it was given, and refused it.",
             {"action-shape-mismatch": 0.8, "vec-env-api": 0.22, "policy-space-mismatch": 0.2},
+        ),
+    ),
+    Rule(
+        r"in method 'b2\w+', argument \d of type 'float|act\(\): incompatible function arguments",
+        means(
+            "The simulator under the env takes a plain number, and the action is something else.",
+            {"action-dtype-mismatch": 0.55, "action-shape-mismatch": 0.5},
         ),
     ),
     Rule(

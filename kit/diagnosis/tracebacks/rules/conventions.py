@@ -18,7 +18,7 @@ def _weigh_unpacking(facts: Facts) -> Iterator[Clue]:
         )
     elif has_source and facts.near(r"= [\w.]*actions?\b.*$"):
         yield Clue("action-shape-mismatch", 0.65, "The action has another length than `step` uses.")
-    elif has_source and not facts.near(_ENV_CALL + r".*$|= \w*(?:result|ret)\w*\Z"):
+    elif has_source and not facts.near(_ENV_CALL + r".*$|= \w*(?:result|ret|info)\w*\Z"):
         return
     elif wanted in (4, 5) and found in (0, 4, 5):
         yield Clue(
@@ -96,8 +96,8 @@ CONVENTION_RULES = [
         r"|old (?:step|gym) API|not abide (?:to|by) the new gymnasium|conform to the new gym"
         r"|cannot be constructed anymore with a DONES|Cannot set DONES anymore"
         r"|reset\w*\(\) (?:should|must) return|number of values returned from"
-        r"|(?:reset|seed)\(\) (?:takes \d positional|missing \d required positional argument: "
-        r"'seed)",
+        r"|(?:reset|seed)\(\) (?:takes \d positional|missing \d required \S{1,12} arguments?: "
+        r"'(?:seed|options))",
         means(
             "A check found that `reset` or `step` follows the other convention.",
             {"old-gym-api": 0.85, "gym-gymnasium-mix": 0.22},
@@ -120,10 +120,10 @@ CONVENTION_RULES = [
         frames=r"reset.*$",
     ),
     Rule(
-        r"cannot unpack non-iterable (?:int|numpy\.int\d+) object",
+        r"cannot unpack non-iterable (?:int|numpy\.int\d+|NoneType) object",
         means(
-            "A number was unpacked, as a Discrete observation is when an old `reset` returns it "
-            "alone.",
+            "One value was unpacked, as when `reset` returns a Discrete observation alone, or "
+            "nothing. Without the source line, this is a guess.",
             {"old-gym-api": 0.35, "action-shape-mismatch": 0.3},
         ),
         frames=NO_SOURCE,
@@ -155,7 +155,7 @@ CONVENTION_RULES = [
     Rule(
         r"tuple indices must be integers or slices, not (?:str|tuple)|unhashable type: 'dict'"
         r"|between instances of 'tuple' and '(?:int|float)|number, not 'tuple'|Got <class 'tuple'>"
-        r"|only integers, slices \(:\)",
+        r"|only integers, slices \(:\)|concatenate tuple \(not .(?:int|float)",
         means(
             "The observation may be the `(obs, info)` pair that `reset` now returns.",
             {"old-gym-api": 0.55, "dict-obs-unsupported": 0.3, "obs-shape-mismatch": 0.22}
@@ -211,13 +211,23 @@ CONVENTION_RULES = [
         r"|mix of vectorized and non-vectorized|to be a (?:VecEnv|gymnasium\.vector)"
         r"|must (?:pass|use) only one env"
         r"|does not support (?:VecEnv|multiple envs|multiprocessing)"
-        r"|actions given, but there are \d+ env|number of environments must be|num_envs ?[>=]+ ?1"
+        r"|actions given, but there are \d+ env|number of environments must be"
+        r"|same number of environments|must be vectorized|num_envs ?[>=]+ ?1"
         r"|'\w*(?:Env|TimeLimit|Monitor|OrderEnforcing)' object is not (?:callable|iterable)"
         r"|_space\(\) takes|batch dimension mismatch, got self\.batch_size",
         means(
             "A vector env was used as a single env, or a single env as a vector of them.",
             {"vec-env-api": 0.78, "gym-gymnasium-mix": 0.2},
         ),
+    ),
+    Rule(
+        r"object is not callable",
+        means(
+            "A vector env was given envs, where it takes functions that make them.",
+            {"vec-env-api": 0.8},
+            fix="Pass `[lambda: MyEnv()]` in place of `[MyEnv()]`.",
+        ),
+        frames=r"(?:vec_env|vector_env|venvs|env/worker/\w+)\.py in (?:__init__|<listcomp>).*$",
     ),
     Rule(
         r"(?:Missing|install) shimmy|not (?:a Gymnasium|an OpenAI Gym\w*) (?:env|space)"
@@ -231,7 +241,7 @@ CONVENTION_RULES = [
         r"|of the (?:dict|tuple) (?:should|must) be instances of|Expects all \w+ to be a gym"
         r"|Cannot batch space with type",
         means(
-            "`gym` and `gymnasium` have classes of the same names, and neither accepts the other's.",
+            "`gym` and `gymnasium` have classes of the same names, and refuse each other's.",
             {"gym-gymnasium-mix": 0.8, "multi-agent-as-single": 0.22, "vec-env-api": 0.2},
         ),
     ),
@@ -244,7 +254,7 @@ CONVENTION_RULES = [
         r"(?:must|does not) inherit from gym\w*\.spaces|space must be a gym\w*\.(?:spaces\.)?Space"
         r"|is not a (?:valid )?gym\w*\.(?:spaces\.)?Space",
         means(
-            "The space is not one of this package's: it is the other package's, or no space at all.",
+            "The space is not this package's: it is the other package's, or no space at all.",
             {"gym-gymnasium-mix": 0.7, "space-invalid": 0.35, "multi-agent-as-single": 0.28},
         ),
     ),

@@ -152,7 +152,7 @@ IMAGE_RULES = [
         r"|Depth of input \(\d+\) is not a multiple|number of input channels does not match"
         r"|input and filter must have the same depth|lhs feature dimension size divided"
         r"|shape must be a 3d image|Invalid number of channels in input image"
-        r"|pic should (?:be 2/3 dim|not have > 4 ch)"
+        r"|[ds]cn == \d|pic should (?:be 2/3 dim|not have > 4 ch)"
         r"|Input and output must have the same number of spatial"
         r"|(?:convolution )?input must be 4-dimensional|expected 4D input \(got",
         means(

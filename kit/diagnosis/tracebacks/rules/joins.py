@@ -1,6 +1,7 @@
 """Two arrays that are joined, gathered or combined element by element do not fit each other."""
 
 from collections.abc import Iterator
+from math import prod
 
 from kit.diagnosis.tracebacks.rules.rule import Clue, Facts, Rule, clues, means, wordings
 from kit.diagnosis.tracebacks.rules.shapes import weigh_subject
@@ -35,6 +36,12 @@ def _weigh_elementwise(facts: Facts) -> Iterator[Clue]:
             "The observation does not fit the statistics that normalise it.",
             {"obs-shape-mismatch": 0.62, "checkpoint-space-mismatch": 0.4},
         )
+    elif one != other and prod(one) == prod(other) and min(len(one), len(other)) > 1:
+        yield from clues(
+            "The same count of numbers lies on other axes, as when a policy's flat output meets "
+            "the bounds of an action with several.",
+            {"action-not-flat": 0.66, "obs-not-flat": 0.3},
+        )
     elif facts.near(r"(?:clip|scale|log_prob|noise|action|bias).*$"):
         yield from clues(
             "An action does not fit the bounds, the noise or the distribution that it meets.",
@@ -42,6 +49,9 @@ def _weigh_elementwise(facts: Facts) -> Iterator[Clue]:
         )
     elif len(one) >= 3 and len(other) >= 3 and sorted(one[-3:]) == sorted(other[-3:]):
         yield Clue("image-layout", 0.55, "The shapes have the same sizes in another order.")
+    elif facts.says("Shapes.*are incompatible") and len(one) == 2 and one[1:] == other[1:]:
+        why = "They look like one layer's weights, for two different numbers of inputs."
+        yield Clue("checkpoint-space-mismatch", 0.55, why)
     elif facts.near(_LOSS):
         yield Clue("silent-broadcast", 0.55, "Unequal shapes met in a loss.")
     elif high >= _BATCH_LIKE and high % 16 == 0 and (low < 16 or high % low == 0):
@@ -59,6 +69,8 @@ def _weigh_elementwise(facts: Facts) -> Iterator[Clue]:
 def _weigh_grown(facts: Facts) -> Iterator[Clue]:
     if facts.failure.subject in ("reward", "done"):
         yield from weigh_subject(facts.failure.subject)
+    elif facts.says(r"operand with shape \(\)"):
+        yield Clue("reward-not-scalar", 0.6, "An array was added to one number, such as a total.")
     yield from clues(
         "Broadcasting made a larger result than was meant, as `[B, 1]` against `[B]` does.",
         {"silent-broadcast": 0.55, "reward-not-scalar": 0.3, "obs-shape-mismatch": 0.25}
@@ -146,7 +158,15 @@ JOIN_RULES = [
         ),
     ),
     Rule(
-        r"Class values must be (?:smaller than num_classes|non-negative)"
+        r"Class values must be non-negative",
+        means(
+            "A discrete value is below 0, and its encoding counts from 0.",
+            {"discrete-start": 0.6, "obs-out-of-bounds": 0.5},
+        ),
+        generic=True,
+    ),
+    Rule(
+        r"Class values must be smaller than num_classes"
         r"|index out of range in self|indices\[[\d,]+\] = -?\d+ is not in \[0",
         means(
             "A discrete value is outside 0 to n - 1, which is all that its encoding allows.",

@@ -70,6 +70,7 @@ RECURRENCE_RULES = [
         r"|KeyError: \W?(?:state_(?:in|out)|recurrent_state|hidden_state|rnn_state)"
         r"|(?:placeholder|input) (?:tensor )?\S{0,40}(?:state_in|seq_lens)"
         r"|Must pass in RNN state batches|seq_lens tensor must be given|All state_in tensors"
+        r"|State output (?:is not|should be) a list"
         r"|(?:hidden|rnn|lstm|recurrent)[\s_]states?\b.{0,40}(?:must|should|is None|missing|shape)",
         means(
             "The recurrent state is missing, or is not in the form that the layer takes.",

@@ -71,7 +71,7 @@ def weigh_subject(subject: str) -> Iterator[Clue]:
     """Weigh a wrong shape on a line that handles a reward, a done flag or an action."""
     weights = {
         "reward": {"reward-not-scalar": 0.8, "multi-agent-as-single": 0.25, "vec-env-api": 0.22},
-        "done": {"done-not-bool": 0.72, "multi-agent-as-single": 0.25, "old-gym-api": 0.22},
+        "done": {"done-not-bool": 0.72, "vec-env-api": 0.35, "multi-agent-as-single": 0.25},
         "action": {"action-shape-mismatch": 0.52, "action-not-flat": 0.48}
         | {"action-space-unsupported": 0.25},
     }
@@ -124,8 +124,17 @@ def _weigh_fed(facts: Facts) -> Iterator[Clue]:
     elif len(got) > len(expected) and _core(got)[-1:] == _core(expected)[-1:]:
         yield Clue("obs-not-flat", 0.58, "The last axes agree, but the input has more axes.")
     elif got[-1:] == (1,) and len(got) == len(expected) <= 2:
-        yield Clue("discrete-obs-encoding", 0.52, "One number came where a vector was expected.")
-    if got[-2:] == (1, 2) and len(got) == 3 or got == (2,):
+        yield from clues(
+            "One number came where a vector was expected: an index, or a vector taken for a batch.",
+            {"discrete-obs-encoding": 0.52, "missing-batch-dim": 0.55 if len(got) == 1 else 0.3},
+        )
+    elif got[1:] == expected[1:] and expected[:1] > (1,) and facts.says("feed"):
+        yield from clues(
+            f"Only the batch differs, and it is fixed at {expected[0]}, as in a recurrent policy "
+            "that was built for that many envs.",
+            {"recurrent-state-shape": 0.55, "vec-env-api": 0.52},
+        )
+    if (got[-2:] == (1, 2) or got == (2,)) and expected[-1:] != (2,):
         yield Clue("old-gym-api", 0.6, "Two items may be the `(obs, info)` pair of `reset`.")
     yield from _compare_observations(got, expected, usual=0.5)
     yield Clue("policy-space-mismatch", 0.4, "The model may be built for another env or wrapper.")
@@ -150,6 +159,8 @@ def _weigh_predicted(facts: Facts) -> Iterator[Clue]:
 def _weigh_rank(facts: Facts) -> Iterator[Clue]:
     rank = facts.number("rank") or len(facts.shape("got"))
     convolution = facts.says(r"conv|pool") or facts.number("needed") == 4
+    if facts.says(r"shape:? \(1, 1\)"):
+        yield Clue("discrete-obs-encoding", 0.57, "The whole observation is a single number.")
     if facts.says(r"shape:? \(1, 1, 2\)|shape:? \(1, 2\)"):
         yield Clue("old-gym-api", 0.55, "Two items may be the `(obs, info)` pair of `reset`.")
     if rank < facts.number("needed"):
@@ -185,7 +196,13 @@ def _weigh_reshaped(facts: Facts) -> Iterator[Clue]:
             0.6,
             f"{size} is the sum of the axes {target[-2:]}, where their product belongs.",
         )
-    if facts.near(r"lstm|gru|rnn|seq(?!uential)|recurrent|unroll|bptt|\bT\b"):
+    if 0 in target and size:
+        yield from clues(
+            "The new shape has no rows: a count of sequences was divided down to 0, as when there "
+            "are more minibatches than envs.",
+            {"sequence-chop": 0.65, "recurrent-state-shape": 0.3},
+        )
+    elif facts.near(r"lstm|gru|rnn|seq(?!uential)|recurrent|unroll|bptt|\bT\b"):
         yield from clues(
             f"{size} numbers do not divide into this many sequences and steps.",
             {"sequence-chop": 0.62, "recurrent-state-shape": 0.4},
@@ -195,7 +212,7 @@ def _weigh_reshaped(facts: Facts) -> Iterator[Clue]:
     elif size == 2 and known != 2:
         yield Clue("old-gym-api", 0.62, "Two items may be the `(obs, info)` pair of `reset`.")
     elif size == 1:
-        yield Clue("discrete-obs-encoding", 0.42, "One number came where a vector was expected.")
+        yield Clue("discrete-obs-encoding", 0.48, "One number came where a vector was expected.")
     elif facts.says("invalid for input|Input to reshape") and len(target) == 2 and target[1] > 255:
         yield Clue(
             "conv-output-size",
@@ -204,6 +221,17 @@ def _weigh_reshaped(facts: Facts) -> Iterator[Clue]:
         )
     elif facts.says("but the requested shape has") and 1 < size / max(known, 1) < 1.5:
         yield Clue("sequence-chop", 0.46, "A few rows are left over, as by an unpadded sequence.")
+    elif facts.says("requires a multiple") and known > 255:
+        yield from clues(
+            f"The rows do not divide into blocks of {known}, as sequences or feature maps must.",
+            {"sequence-chop": 0.46, "conv-output-size": 0.3},
+        )
+    elif len(got := facts.shape("got")) > 1 and got[-1:] == target[-1:]:
+        yield from clues(
+            "The last axis agrees, and only the count of rows does not: one size, such as that of "
+            "a recurrent state, may stand in for another.",
+            {"sequence-chop": 0.48, "recurrent-state-shape": 0.47},
+        )
     elif len(target) == 3 and not _is_image(target) and facts.says("invalid for input"):
         yield Clue("sequence-chop", 0.46, "Three axes are often batch, time and features.")
     yield Clue(
@@ -231,7 +259,7 @@ def _weigh_ragged(facts: Facts) -> Iterator[Clue]:
         yield from weigh_subject(subject)
     elif facts.says(r"detected shape was \((?:\d+, )*2,?\)|at dim \d \(got 0\)|maximum number of"):
         yield from clues(
-            "An array was built from a pair of unlike things, such as the `(obs, info)` of `reset`.",
+            "An array was built from two unlike things, such as the `(obs, info)` of `reset`.",
             {"old-gym-api": 0.74, "vec-env-api": 0.3, "obs-shape-mismatch": 0.3}
             | {"nested-or-tuple-space": 0.2},
         )
@@ -346,7 +374,7 @@ SHAPE_RULES = [
         _weigh_reshaped,
         "{size} is how many numbers there are, and {expected} the shape asked for.",
         r"cannot reshape array of size {size:n} into shape {expected:shape}",
-        r"cannot reshape array of shape...\(size {size:n}\) into shape {expected:shape}",
+        r"cannot reshape array of shape {got:shape} \(size {size:n}\) into shape {expected:shape}",
         r"shape '{expected:shape}' is invalid for input of size {size:n}",
         r"size '{expected:shape}' is invalid for input (?:of )?with {size:n}",
         r"reshape is a tensor with {size:n} values, but the requested shape (?:has"
@@ -377,7 +405,8 @@ SHAPE_RULES = [
         generic=True,
     ),
     Rule(
-        r"truth value of an array with more|bool(?:ean)? value of Tensor with more than one"
+        r"truth value of (?:an array with more|a Series)"
+        r"|bool(?:ean)? value of Tensor with more than one"
         r"|only (?:size-1|length-1|0-dimensional) arrays can be converted"
         r"|only one element tensors can be|can only convert an array of size 1"
         r"|Tensor with \d+ elements cannot be converted"
@@ -399,7 +428,7 @@ SHAPE_RULES = [
         r"|'numpy\.(?:float|int)\d+' object is not (?:iterable|subscriptable)"
         r"|non-iterable numpy\.(?:float|int)|object of type 'numpy\.(?:float|int)\d+' has no len",
         means(
-            "A single number was indexed like an array, as an action is after one squeeze too many.",
+            "One number was indexed like an array, as an action is after one squeeze too many.",
             {"action-shape-mismatch": 0.52, "vec-env-api": 0.33, "obs-shape-mismatch": 0.2}
             | {"multi-agent-as-single": 0.2},
         ),

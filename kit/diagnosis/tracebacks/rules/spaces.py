@@ -115,15 +115,21 @@ def _weigh_attribute(facts: Facts) -> Iterator[Clue]:
     if space == "tuple":
         weights = {"nested-or-tuple-space": 0.7, "multi-agent-as-single": 0.3}
         weights |= {"action-space-unsupported": 0.28}
+        # gym's vector envs offer their actions as a Tuple, with one part for each env.
+        weights |= {"vec-env-api": 0.4 if facts.word("attribute") != "keys" else 0.1}
     elif space == "dict":
         weights = {"dict-obs-unsupported": 0.6, "multi-agent-as-single": 0.35}
         weights |= {"action-space-unsupported": 0.3}
     elif facts.word("attribute") in ("spaces", "items", "keys"):
         weights = {"policy-space-mismatch": 0.65, "gym-gymnasium-mix": 0.22}
+        if "discrete" in space:
+            weights["discrete-obs-encoding"] = 0.7 if facts.near("sheeprl/") else 0.35
     elif facts.near(r"observation_space\.\w+.*$"):
         weights = {"discrete-obs-encoding": 0.55, "policy-space-mismatch": 0.5}
     else:
         weights = {"action-space-unsupported": 0.7, "gym-gymnasium-mix": 0.25}
+        # A vector env batches Discrete into MultiDiscrete.
+        weights |= {"vec-env-api": 0.5} if space == "multidiscrete" else {}
         weights |= {"discrete-obs-encoding": 0.2}
     return clues(why, weights)
 
@@ -162,11 +168,25 @@ SPACE_RULES = [
     Rule(
         r"Action space.{0,300}has multiple dimensions|action space must be a vector"
         r"|Multi-dimensional \w+.{0,40}action space|Only scalar actions are supported"
-        r"|only supports action_specs with shape"
+        r""
         r"|action space.{0,40}(?:must|should) be (?:1-?D|one-dim|flat)",
         means(
             "The library takes actions with one axis only.",
             {"action-not-flat": 0.88, "action-space-unsupported": 0.3},
+        ),
+    ),
+    Rule(
+        r"only supports action_specs with",
+        means(
+            "The network picks one action from a list.",
+            {"action-space-unsupported": 0.65, "action-not-flat": 0.5},
+        ),
+    ),
+    Rule(
+        r"must be scalar but has rank...one_?hot",
+        means(
+            "A one-hot encoding got a list for its size, as from a MultiDiscrete with two axes.",
+            {"obs-not-flat": 0.55, "discrete-obs-encoding": 0.5},
         ),
     ),
     Rule(
@@ -186,7 +206,8 @@ SPACE_RULES = [
         means("The library takes flat observations only.", {"obs-not-flat": 0.8}),
     ),
     Rule(
-        r"Model output .{0,100}?\((?:None|\?), \d+, \d+.{0,100}has invalid shape",
+        r"Model output .{0,100}?\((?:None|\?), \d+, \d+.{0,100}has invalid shape"
+        r"|output shape of [(\[]\S{1,9} \d+[)\]], got [(\[]\S{1,9} \d+, \d+",
         means(
             "The output has an extra axis, which a dense layer passes on from its input.",
             {"obs-not-flat": 0.7, "policy-space-mismatch": 0.45},
@@ -279,12 +300,21 @@ GENERAL_SPACE_RULES = [
         ),
     ),
     Rule(r"tuple index out of range", _weigh_empty_shape, frames=r"shape.*$"),
+    Rule(
+        r"'NoneType' object is not (?:subscriptable|iterable)|argument must be...not 'NoneType'",
+        means(
+            "The library met `None` as it set itself up, which is what a Dict or Tuple space has "
+            "for a `shape`.",
+            {"dict-obs-unsupported": 0.42, "nested-or-tuple-space": 0.41},
+        ),
+        frames=r"/\S+ in (?:__init__|<\w+comp>|_?(?:setup|build|make)\w*|sac|ppo|td3|ddpg): \Z",
+    ),
     # These two say little, so they count only where no source line could have said more.
     Rule(
         r"object of type 'NoneType' has no len|after \* must be an iterable, not NoneType"
         r"|can only concatenate tuple \(not .NoneType",
         means(
-            "The `shape` of a Tuple or Dict space is `None`. Without the source line, this is a guess.",
+            "A Tuple or Dict space's `shape` is `None`. Without the source line, this is a guess.",
             {"nested-or-tuple-space": 0.3, "dict-obs-unsupported": 0.28},
         ),
         frames=NO_SOURCE,

@@ -42,7 +42,7 @@ def _weigh_dtypes(facts: Facts) -> Iterator[Clue]:
 
 def _weigh_inferred(facts: Facts) -> Iterator[Clue]:
     kind = facts.word("type").rpartition(".")[2]
-    if kind in ("dict", "ordereddict", "batch", "tensordict", "dict_values"):
+    if kind in ("dict", "ordereddict", "batch", "tensordict", "dict_values", "defaultdict"):
         yield Clue("dict-obs-unsupported", 0.65, "A mapping reached code that takes one array.")
         yield Clue(
             "old-gym-api",
@@ -66,6 +66,8 @@ def _weigh_inferred(facts: Facts) -> Iterator[Clue]:
             {"discrete-obs-encoding": 0.55, "obs-shape-mismatch": 0.2}
             | {"action-space-unsupported": 0.18},
         )
+    elif kind == "nonetype" and facts.failure.statement.count("reward"):
+        yield Clue("reward-not-scalar", 0.55, "The line converts the reward, which is `None`.")
     elif kind == "tensor":
         yield Clue("obs-is-tensor", 0.6, "A tensor reached code that takes a numpy array.")
     elif kind == "list" and facts.near(r"(?:space|box)\w*\.shape.*$|in obs_space_info"):
@@ -98,7 +100,7 @@ TENSOR_RULES = [
         r"|Tensor on device \S{1,12} is not on|incompatible devices for|must be on the same device"
         r"|expected device \w{3,4}\S{0,4} but got device|expected CPU \(got CUDA"
         r"|constructor expects device type|is on (?:cpu|cuda|mps)\S{0,4} but expected on"
-        r"|found (?:input|hidden) tensor at",
+        r"|found (?:input|hidden) tensor at|should not be CUDA tensors",
         means("Two tensors in one operation are on different devices.", {"device-mismatch": 0.92}),
     ),
     Rule(
@@ -174,6 +176,24 @@ TENSOR_RULES = [
             {"obs-dtype-mismatch": 0.58, "action-dtype-mismatch": 0.3}
             | {"discrete-obs-encoding": 0.15},
         ),
+    ),
+    Rule(
+        r"could not convert string to float|ufunc 'is(?:nan|finite)' not supported",
+        means(
+            "Text or objects reached code that takes numbers, as from a table's column of dates.",
+            {"obs-dtype-mismatch": 0.4},
+        ),
+        frames=r"obs|state|in (?:step|reset)",
+        generic=True,
+    ),
+    Rule(
+        r"operator, with (?:a|two) bool tensor",
+        means(
+            "A boolean tensor was subtracted, as in `1 - done`.",
+            {"done-not-bool": 0.35},
+            fix="Write `~done`, or `1 - done.float()`.",
+        ),
+        generic=True,
     ),
     Rule(
         r"Cannot cast (?:ufunc|array data|scalar)...(?:float|'O'|int)",

@@ -122,7 +122,7 @@ VAGUE_RULES = [
         frames=r"(?:env|gym|wrapper|rollout|collect).*$",
     ),
     Rule(
-        r"'(?:numpy\.ndarray|float|bool)' object has no attribute '(?:items|keys|values|get)'",
+        r"'(?:numpy\.ndarray|float|int|bool)' object has no attribute '(?:items|keys|values|get)'",
         means(
             "A single value arrived where a dict of them, by key or by agent, was expected.",
             {"multi-agent-as-single": 0.42, "obs-shape-mismatch": 0.35}

@@ -26,6 +26,13 @@ def weigh_width(facts: Facts) -> Iterator[Clue]:
             f"Keras reads the last axis of an image, {got}, as its channels, and wants {expected}.",
         )
     yield from _single_feature(rows, got, expected)
+    if facts.near("sheeprl/") and min(got, expected) > 1:
+        yield Clue(
+            "reserved-obs-key",
+            0.36,
+            "sheeprl keeps observations and its own columns in one dict, so an observation key "
+            "such as `actions` is overwritten by data of another width.",
+        )
     if min(got, expected) > 1:
         yield from _split_or_joined(rows, got, expected)
         yield from _feature_maps(got, expected)
@@ -233,6 +240,7 @@ WIDTH_RULES = [
     ),
     Rule(
         r"(?:mat1|self) must be a matrix|matrices expected, got|In\[0\] is not a matrix"
+        r"|Input tensor must be at least 2D"
         r"|Expected 2-dimensional tensor, but got 1|In\[0\] (?:and In\[1\])? ndims must be"
         r"|In\[0\] and In\[1\] has different ndims|Shape must be rank 2 but is rank 1"
         r"|expected 2D or 3D input \(got 1D|Expected more than 1 value per channel",

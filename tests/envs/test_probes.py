@@ -1,0 +1,82 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import kit
+from kit.envs import run_probes
+from kit.envs.probes import PROBES
+
+
+def q_learning(make_env, gamma, *, stops=lambda terminated, truncated: terminated, sign=1):
+    """Textbook Q-learning on one env, trying its lowest and its highest action."""
+    env = make_env()
+    space = env.action_space
+    is_box = isinstance(space, gym.spaces.Box)
+    actions = [space.low, space.high] if is_box else [space.start, space.start + 1]
+    q, rng = np.zeros((3, 2)), np.random.default_rng(1)
+    obs, _ = env.reset(seed=0)
+    for index in rng.integers(2, size=400):
+        after, reward, terminated, truncated, _ = env.step(actions[index])
+        future = 0 if stops(terminated, truncated) else q[after.argmax()].max()
+        q[obs.argmax(), index] = reward + gamma * future
+        obs = env.reset()[0] if terminated or truncated else after
+    return (lambda obs: (obs @ q).max()), (lambda obs: actions[(sign * obs @ q).argmax()])
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+@pytest.mark.parametrize("probe", PROBES)
+def test_a_probe_is_a_valid_env(probe, continuous):
+    env = gym.make("kit/Probe-v0", probe=probe, continuous=continuous)
+    check_env(env.unwrapped, skip_render_check=True)
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+def test_a_sound_agent_finds_exactly_the_stated_values(continuous):
+    report = run_probes(q_learning, gamma=0.7, tolerance=1e-6, continuous=continuous)
+    assert report.ok and report
+    assert report.results["discount"].expected == (0.7, 1.0)
+    assert ("start" in report.results) != continuous
+
+
+@pytest.mark.parametrize(
+    ("fault", "first"),
+    [
+        ({"stops": lambda terminated, truncated: False}, "termination"),
+        ({"stops": lambda terminated, truncated: terminated or truncated}, "truncation"),
+        ({"sign": -1}, "policy"),
+    ],
+)
+def test_the_first_failure_names_the_broken_part(fault, first):
+    report = run_probes(lambda make_env, gamma: q_learning(make_env, gamma, **fault))
+    assert not report and report.failed[0] == first
+    assert f"Start with {first!r}" in str(report)
+
+
+def test_a_missing_discount_and_nan_values_fail():
+    assert run_probes(lambda make_env, _: q_learning(make_env, 1.0)).failed[0] == "discount"
+    assert run_probes(lambda *_: (lambda obs: np.nan, None)).failed[0] == "reward"
+
+
+def test_an_agent_without_values_is_judged_on_its_actions_alone():
+    report = run_probes(lambda make_env, gamma: (None, q_learning(make_env, gamma)[1]))
+    assert report.ok and report.results["reward"].status == "skipped"
+    assert not run_probes(lambda *_: (None, None)).ok
+
+
+def test_a_crash_is_kept_and_the_other_probes_still_run():
+    def ignores_start(make_env, gamma):
+        env = make_env()
+        env.reset()
+        env.step(0)
+        return q_learning(make_env, gamma)
+
+    report = run_probes(ignores_start)
+    assert report.failed == ["start"]
+    assert "not in Discrete(2, start=1)" in str(report.results["start"].error)
+
+
+@pytest.mark.parametrize("options", [{"gamma": 0.99}, {"only": ["rewards"]}, {"only": []}])
+def test_a_call_that_could_prove_nothing_is_refused(options):
+    with pytest.raises(ValueError, match="tolerance|give one or more"):
+        kit.envs.run_probes(q_learning, **options)
