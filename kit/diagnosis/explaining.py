@@ -68,11 +68,19 @@ def explain(error: BaseException | str, env: Any = None) -> Explanation:
     spaces = None if env is None else _spaces(env)
     verdict, chains = max(
         ((judge_chain(chains[-1], spaces), chains) for chains in readings),
-        # A line that was broken inside a message loses digits, or the message altogether.
-        key=lambda pair: (len(pair[0].numbers), pair[0].weight, len(pair[0].failure.frames)),
+        key=lambda pair: _wholeness(pair[0]),
     )
     notes = (*_notes(verdict), *_earlier_errors(chains[:-1], verdict, spaces))
     return Explanation(to_findings(verdict), _quote(verdict.failure), notes)
+
+
+def _wholeness(verdict: Verdict) -> tuple[float, ...]:
+    """Rank the ways to read a text. A break inside a line loses a rule, digits, frames or words."""
+    if not verdict.clues:
+        return ()
+    failure = verdict.failure
+    digits = sum(map(str.isdigit, verdict.numbers))
+    return digits, len(failure.frames), -failure.message.count("\n"), verdict.weight
 
 
 def _spaces(env: Any) -> Spaces:

@@ -54,17 +54,21 @@ def clean(text: str) -> str:
     return _LINE_PREFIX.sub("", _PROCESS_TAG.sub("", text))
 
 
-def unwrap(text: str) -> str:
+def unwrappings(text: str) -> list[str]:
     """Rejoin lines that a terminal may have broken at its width, even inside a word.
 
-    This is a guess, so the caller reads the text both ways.
+    The width is a guess, so the caller reads the text in each of these ways, and as it is.
     """
     lines = text.splitlines()
     counts = Counter(len(line) for line in set(lines) if len(line) in _WRAP_WIDTHS)
     if not counts:
-        return text
+        return []
     # A wrap leaves many lines of one length, and few that are longer.
-    width = max(counts, key=lambda n: (counts[n] - sum(counts[m] for m in counts if m > n), n))
+    common = max(counts, key=lambda n: (counts[n] - sum(counts[m] for m in counts if m > n), n))
+    return [_rejoin(lines, width) for width in dict.fromkeys([common, max(counts)])]
+
+
+def _rejoin(lines: list[str], width: int) -> str:
     return "".join(
         line if len(line) == width and not _LOG_LINE.match(following) else line + "\n"
         for line, following in zip(lines, [*lines[1:], ""], strict=True)

@@ -8,7 +8,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from kit.diagnosis.tracebacks.cleaning import clean, strip_colours, unwrap
+from kit.diagnosis.tracebacks.cleaning import clean, strip_colours, unwrappings
 from kit.diagnosis.tracebacks.failure import MAX_MESSAGE, Failure, Frame
 
 Chain = list[Failure]
@@ -69,8 +69,9 @@ def parse(text: str) -> list[list[Chain]]:
     """Return each way to read the text, with and without rejoining its lines, as its chains."""
     excerpt = _excerpt(strip_colours(text))
     # A terminal wraps prefixes along with the line, while quoting adds them afterwards.
-    versions = dict.fromkeys([clean(excerpt), clean(unwrap(excerpt)), unwrap(clean(excerpt))])
-    return [_chains(version) for version in versions]
+    cleaned = clean(excerpt)
+    versions = [cleaned, *map(clean, unwrappings(excerpt)), *unwrappings(cleaned)]
+    return [_chains(version) for version in dict.fromkeys(versions)]
 
 
 def _excerpt(text: str) -> str:

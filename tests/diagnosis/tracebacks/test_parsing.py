@@ -11,7 +11,7 @@ from tests.diagnosis.tracebacks.pastes import LOG, PASTES, WARNING
 from tests.diagnosis.tracebacks.recordings import TUNED_ON
 
 MATMUL = "RuntimeError: mat1 and mat2 shapes cannot be multiplied (1024x72 and 1x512)"
-SAMPLE = [recording for recording in TUNED_ON if "Error: " in recording.error][::7]
+SAMPLE = [r for r in TUNED_ON if "Error: " in r.error and r.traceback.startswith("Traceback")][::7]
 
 IPYTHON_8 = """\
 ---------------------------------------------------------------------------

@@ -62,8 +62,8 @@ class Facts:
         return self.values.get(name, "").lower()
 
     def says(self, pattern: str) -> bool:
-        """Whether the message holds the pattern anywhere."""
-        return bool(re.search(pattern, self.failure.text, re.IGNORECASE))
+        """Whether the message holds the pattern anywhere, with or without its spaces."""
+        return bool(re.search(pattern.replace(" ", r"\s?"), self.failure.text, re.IGNORECASE))
 
     def near(self, pattern: str) -> bool:
         """Whether the innermost frames hold the pattern."""
