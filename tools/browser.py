@@ -128,9 +128,14 @@ class Lab:
             f"[...{_NOTEBOOK}.model.cells].map(c => c.type == 'code' ? c.sharedModel.source : '')"
         )
 
+    def panel(self) -> Locator:
+        """The current notebook."""
+        panel_id = self.page.evaluate(f"{_NOTEBOOK}.id")
+        return self.page.locator(f"[id='{panel_id}']")
+
     def cell(self, index: int) -> Locator:
         """A cell, with its outputs."""
-        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell").nth(index)
+        return self.panel().locator(".jp-Cell").nth(index)
 
     def edit(self, index: int, source: str) -> None:
         """Replace a cell's code."""

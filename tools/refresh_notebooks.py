@@ -54,9 +54,20 @@ def with_outputs(source: NotebookNode, executed: NotebookNode) -> str:
         for output in cell.get("outputs", []):
             if problem := _problem(output):
                 raise UnfitError(f"cell {number} {problem}")
-    text = nbformat.writes(fresh) + "\n"
+    text = _shrunk_to_fit(fresh)
     if (size := len(text.encode())) >= MAX_BYTES:
         raise UnfitError(f"it has {size:,} bytes, and must stay under {MAX_BYTES:,}")
+    return text
+
+
+def _shrunk_to_fit(content: NotebookNode) -> str:
+    """A figure is stored as HTML and as a bare PNG. Viewers prefer the HTML, so PNGs can go."""
+    outputs = [output for cell in _code_cells(content) for output in cell.outputs]
+    twins = [o for o in outputs if {"image/png", "text/html"} <= set(o.get("data", {}))]
+    twins.sort(key=lambda output: len(output.data["image/png"]))
+    while len((text := nbformat.writes(content) + "\n").encode()) >= MAX_BYTES and twins:
+        largest = twins.pop()
+        del largest.data["image/png"], largest.metadata["image/png"]
     return text
 
 
@@ -69,7 +80,7 @@ def _is_injected(cell: NotebookNode) -> bool:
 
 
 def _static_outputs(outputs: list[NotebookNode], count: int) -> list[NotebookNode]:
-    """Without what only a live kernel can show: widgets and progress bars."""
+    """Without what only a run needs: widgets, progress bars and the numbers behind curves."""
     kept: list[NotebookNode] = []
     for output in copy.deepcopy(outputs):
         if output.output_type == "stream":
@@ -83,6 +94,7 @@ def _static_outputs(outputs: list[NotebookNode], count: int) -> list[NotebookNod
         elif "data" in output:
             if output.data.pop(WIDGET_VIEW, None) and set(output.data) <= {"text/plain"}:
                 continue
+            output.metadata.pop("rl_clinic", None)  # The curves' numbers, which `kit run` reads.
             if "execution_count" in output:
                 output.execution_count = count
         kept.append(output)

@@ -25,7 +25,7 @@ def set_theme(lab: Lab, theme: str) -> None:
 
 def shoot(lab: Lab, prefix: Path) -> None:
     """Scroll through the open notebook, saving ``prefix-01.png`` and on."""
-    view = lab.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-WindowedPanel-outer")
+    view = lab.panel().locator(".jp-WindowedPanel-outer")
     lab.page.wait_for_timeout(1500)  # text cells and images are laid out some time after opening
     last_cell = lab.cell(len(lab.sources()) - 1)
     length = last_cell.evaluate("cell => cell.offsetTop + cell.offsetHeight")

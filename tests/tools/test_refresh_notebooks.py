@@ -48,6 +48,15 @@ def test_a_widgets_picture_stands_in():
     assert [output.data for output in refreshed(live)] == [picture]
 
 
+def test_only_as_many_duplicate_images_go_as_must():
+    def figure(size):
+        data = {"image/png": "A" * size, "text/html": "B" * size}
+        return new_output("display_data", data, metadata={"image/png": {"alt": "A plot"}})
+
+    small, large = refreshed(figure(100_000), figure(250_000))
+    assert (set(small.data), set(large.data)) == ({"image/png", "text/html"}, {"text/html"})
+
+
 @pytest.mark.parametrize(
     ("output", "problem"),
     [
