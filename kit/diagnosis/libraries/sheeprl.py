@@ -183,7 +183,7 @@ ACTION = (
     replace(
         common.SHIFTED_ACTION,
         why="one-hot encodes its first, random actions as if they started at 0.",
-        error="RuntimeError: Class values must be",
+        error="RuntimeError: Class values must be ...",
         only=DREAMER,
     ),
     common.SHIFTED_ACTION,

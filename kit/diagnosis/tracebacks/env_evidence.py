@@ -15,7 +15,7 @@ from kit.diagnosis.tracebacks.suspects import Shift
 _DISCRETE = ("Discrete", "MultiDiscrete")
 _RESERVED = {key for keys in BUFFER_KEYS.values() for key in keys}
 _FOR, _AGAINST = 4.0, 0.1
-_SETTLED = 0.93
+SETTLED = 0.93
 
 
 # Spaces are told apart by their class's name, so that those of the old `gym` work too.
@@ -130,7 +130,7 @@ def width_clues(facts: Facts, spaces: Spaces) -> Iterator[Clue]:
         times = ("not at all", "once", "twice")
         yield Clue(
             "critic-action-concat",
-            _SETTLED,
+            SETTLED,
             f"{sizes}: the layer expects the action {times[(expected - obs) // action]} and gets "
             f"it {times[(got - obs) // action]}.",
         )
@@ -139,18 +139,18 @@ def width_clues(facts: Facts, spaces: Spaces) -> Iterator[Clue]:
         shape = _shape(leaf)
         if _kind(leaf) in _DISCRETE and {got, expected} == {prod(shape), _width(leaf)}:
             why = f"The observation {leaf} is {prod(shape)} wide raw and {_width(leaf)} one-hot."
-            yield Clue("discrete-obs-encoding", _SETTLED, why)
+            yield Clue("discrete-obs-encoding", SETTLED, why)
             return
         if len(shape) > 1 and {got, expected} <= {*shape, prod(shape), sum(shape)}:
             why = f"Both {got} and {expected} come from the observation's shape, {shape}."
-            yield Clue("obs-not-flat", _SETTLED, why)
+            yield Clue("obs-not-flat", SETTLED, why)
             return
     if got == obs:
         yield Clue(
-            "policy-space-mismatch", _SETTLED, f"{sizes}; the layer is built for {expected}."
+            "policy-space-mismatch", SETTLED, f"{sizes}; the layer is built for {expected}."
         )
     elif expected == obs and facts.number("rows") * got == obs:
-        yield Clue("missing-batch-dim", _SETTLED, f"{sizes}, and they arrived as several rows.")
+        yield Clue("missing-batch-dim", SETTLED, f"{sizes}, and they arrived as several rows.")
     elif expected == obs:
         yield Clue("obs-shape-mismatch", 0.8, f"{sizes}, as the layer expects, but {got} arrived.")
 
@@ -161,7 +161,7 @@ def shape_clues(facts: Facts, spaces: Spaces) -> Iterator[Clue]:
     if len(action) > 1 and {got[-1:], expected[-1:]} == {(sum(action),), (prod(action),)}:
         yield Clue(
             "action-not-flat",
-            _SETTLED,
+            SETTLED,
             f"The action's shape is {action}: its sum is {sum(action)} and its product "
             f"{prod(action)}.",
         )
@@ -170,7 +170,7 @@ def shape_clues(facts: Facts, spaces: Spaces) -> Iterator[Clue]:
         came, wanted = got[-len(shape) :] == shape, expected[-len(shape) :] == shape
         if wanted and not came:
             why = f"The env declares {shape}, which is what was expected and not what arrived."
-            yield Clue("obs-shape-mismatch", _SETTLED, why)
+            yield Clue("obs-shape-mismatch", SETTLED, why)
             return
         if came and expected and not wanted:
             why = f"What arrived has the env's shape, {shape}, so the receiver is set for another."

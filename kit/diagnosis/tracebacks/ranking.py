@@ -49,7 +49,7 @@ def _judge(failure: Failure, spaces: Spaces | None) -> Verdict:
     if is_unrelated(failure):
         return Verdict(failure)
     suspects, numbers = Suspects(), ""
-    if reading := _first_reading(failure):
+    if reading := _first_reading(failure, is_about_an_env=spaces is not None):
         rule, facts, clues = reading
         suspects.add(*clues)
         numbers = facts.fill(rule.numbers)
@@ -66,11 +66,13 @@ def _judge(failure: Failure, spaces: Spaces | None) -> Verdict:
     ranked = [clue for clue in suspects.weighed() if clue.weight >= _WORTH_ADDING]
     if not ranked or ranked[0].weight < _WORTH_SAYING:
         return Verdict(failure)
+    if spaces and round(ranked[0].weight, 2) >= env_evidence.SETTLED:
+        ranked = [clue for clue in ranked if clue.weight >= _MEDIUM]
     return Verdict(failure, tuple(ranked[:MAX_FINDINGS]), numbers)
 
 
-def _first_reading(failure: Failure) -> tuple[Rule, Facts, list[Clue]] | None:
-    other_work = shows_other_work(failure)
+def _first_reading(failure: Failure, is_about_an_env: bool) -> tuple[Rule, Facts, list[Clue]] | None:
+    other_work = not is_about_an_env and shows_other_work(failure)
     for rule in RULES:
         facts = None if rule.generic and other_work else rule.read(failure)
         if facts and (clues := list(rule.weigh(facts))):

@@ -68,3 +68,11 @@ def test_takes_an_id_a_function_or_a_vector_env(env):
     first = kit.explain(error, env).findings[0]
     assert (first.code, first.confidence) == ("critic-action-concat", "high")
     assert "gets it twice" in first.why
+
+
+def test_giving_an_env_says_that_the_error_is_about_it():
+    text = 'File "a.py", line 1, in f\n  f(x)\nRuntimeError: Class values must be non-negative.'
+    env = gym.make("CartPole-v1")
+    env.observation_space = gym.spaces.Discrete(3, start=-1)
+    assert kit.explain(text).findings == []
+    assert kit.explain(text, env).findings[0].code == "discrete-start"

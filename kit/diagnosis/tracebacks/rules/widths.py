@@ -40,13 +40,13 @@ def weigh_width(facts: Facts) -> Iterator[Clue]:
     yield Clue(
         "policy-space-mismatch",
         0.38,
-        f"The layer was built for {expected} inputs and gets {got}: the model may have been sized "
-        "by hand, for another env, or before a wrapper changed the observation.",
+        f"The layer was built for a width of {expected} and gets {got}: the model may have been "
+        "sized by hand, for another env, or before a wrapper changed the observation.",
     )
     yield Clue(
         "obs-shape-mismatch",
         0.35,
-        f"If the model was sized from the space, the env declares {expected} numbers and "
+        f"If the model was sized from the space, the env declares a size of {expected} and "
         f"returns {got}.",
     )
     yield Clue(
