@@ -16,6 +16,7 @@ from kit.learn.noise import Noise
 from kit.learn.optimizer import Adam
 from kit.learn.returns import gae, masked_mean
 from kit.learn.rollouts import Collector, FreshSteps, take_rows
+from kit.nn.kernels import tanh_
 from kit.nn.stacked import MLP, Generators, Linear
 
 
@@ -54,10 +55,10 @@ class Settings:
 class ActorCritic(Agent):
     def __init__(self, generators: Generators, envs: Collector, hidden: int) -> None:
         super().__init__()
-        self.actor = MLP(generators, envs.features, hidden, hidden, activation=torch.tanh_)
+        self.actor = MLP(generators, envs.features, hidden, hidden, activation=tanh_)
         self.head = policy_head(generators, hidden, envs.actions)
         self.critic = nn.Sequential(
-            MLP(generators, envs.features, hidden, hidden, activation=torch.tanh_),
+            MLP(generators, envs.features, hidden, hidden, activation=tanh_),
             Linear(generators, hidden, 1),
         )
 

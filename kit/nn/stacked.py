@@ -10,6 +10,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from kit.nn.kernels import affine
+
 Generators = Sequence[torch.Generator | None]
 
 
@@ -29,9 +31,9 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if x.ndim == 3 and self.count == x.shape[0]:
-            return torch.baddbmm(self.bias, x, self.weight)
+            return affine(self.bias, x, self.weight)
         rows = x.reshape(self.count, -1, x.shape[-1])
-        return torch.baddbmm(self.bias, rows, self.weight).view(*x.shape[:-1], -1)
+        return affine(self.bias, rows, self.weight).view(*x.shape[:-1], -1)
 
 
 class MLP(nn.Module):
