@@ -30,12 +30,12 @@ class Settings:
     updates: int = 4
     batch_size: int = 64
     hidden: int = 64
-    buffer_size: int = 50_000
+    buffer_size: int = 150_000
     learning_starts: int = 500
     learning_rate: float = 2e-3
-    gamma: float = 0.99
-    n_steps: int = 3
-    tau: float = 0.02
+    gamma: float = 0.98
+    n_steps: int = 5
+    tau: float = 0.005
     final_epsilon: float = 0.01
     exploration_fraction: float = 0.3
     max_grad_norm: float = 10.0

@@ -42,7 +42,7 @@ def plot_curves(
         lines,
         [_literal(label) for label in arms],
         loc="outside lower center",
-        ncols=3,
+        ncols=2 if len(arms) == 4 else 3,
         frameon=False,
         fontsize=9.5,
         title=f"interquartile mean of {counts} seeds, 95% bootstrap band; thin lines are the seeds",

@@ -146,9 +146,7 @@ def width_clues(facts: Facts, spaces: Spaces) -> Iterator[Clue]:
             yield Clue("obs-not-flat", SETTLED, why)
             return
     if got == obs:
-        yield Clue(
-            "policy-space-mismatch", SETTLED, f"{sizes}; the layer is built for {expected}."
-        )
+        yield Clue("policy-space-mismatch", SETTLED, f"{sizes}; the layer is built for {expected}.")
     elif expected == obs and facts.number("rows") * got == obs:
         yield Clue("missing-batch-dim", SETTLED, f"{sizes}, and they arrived as several rows.")
     elif expected == obs:

@@ -71,7 +71,9 @@ def _judge(failure: Failure, spaces: Spaces | None) -> Verdict:
     return Verdict(failure, tuple(ranked[:MAX_FINDINGS]), numbers)
 
 
-def _first_reading(failure: Failure, is_about_an_env: bool) -> tuple[Rule, Facts, list[Clue]] | None:
+def _first_reading(
+    failure: Failure, is_about_an_env: bool
+) -> tuple[Rule, Facts, list[Clue]] | None:
     other_work = not is_about_an_env and shows_other_work(failure)
     for rule in RULES:
         facts = None if rule.generic and other_work else rule.read(failure)
