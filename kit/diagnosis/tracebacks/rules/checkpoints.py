@@ -42,6 +42,7 @@ CHECKPOINT_RULES = [
         r"|incompatible tensor with shape...restore|but the saved weight has shape"
         r"|Layer weight shape ...not compatible with provided weight shape"
         r"|mismatch between the current graph and the graph from the checkpoint"
+        r"|Trying to share variable...but specified shape"
         r"|Shape mismatch in layer #\d+|Shapes? ...(?:differs|does not match)...checkpoint",
         means(
             "What was saved has other sizes than the env or model that it is loaded into.",

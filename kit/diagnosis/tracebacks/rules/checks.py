@@ -55,7 +55,9 @@ def _weigh_refused_action(facts: Facts) -> Iterator[Clue]:
         weights = {"action-shape-mismatch": 0.62, "vec-env-api": 0.55}
     elif facts.says(r"\[.{0,200}\].{0,60}invalid|ndarray'>\) invalid|Tensor'>\) invalid|shape"):
         weights = {"action-shape-mismatch": 0.68, "action-dtype-mismatch": 0.3}
-        weights |= {"action-space-unsupported": 0.25, "action-out-of-bounds": 0.24}
+        weights |= {"action-space-unsupported": 0.25}
+        # A flat array of floats may be meant for a Box, and lie beyond its bounds.
+        weights |= {"action-out-of-bounds": 0.45 if facts.says(r"array\(\[ ?-?\d+\.") else 0.2}
     elif facts.says(r"float\d*'>\) invalid"):
         weights = {"action-dtype-mismatch": 0.6, "action-space-unsupported": 0.4}
     else:

@@ -155,7 +155,8 @@ CONVENTION_RULES = [
     Rule(
         r"tuple indices must be integers or slices, not (?:str|tuple)|unhashable type: 'dict'"
         r"|between instances of 'tuple' and '(?:int|float)|number, not 'tuple'|Got <class 'tuple'>"
-        r"|only integers, slices \(:\)|concatenate tuple \(not .(?:int|float)",
+        r"|only integers, slices \(:\)|concatenate tuple \(not .(?:int|float)"
+        r"|'tuple' object does not support item assignment",
         means(
             "The observation may be the `(obs, info)` pair that `reset` now returns.",
             {"old-gym-api": 0.55, "dict-obs-unsupported": 0.3, "obs-shape-mismatch": 0.22}
@@ -211,6 +212,7 @@ CONVENTION_RULES = [
         r"|mix of vectorized and non-vectorized|to be a (?:VecEnv|gymnasium\.vector)"
         r"|must (?:pass|use) only one env"
         r"|does not support (?:VecEnv|multiple envs|multiprocessing)"
+        r"|returned the same instance|type '\w*(?:Env|TimeLimit|Monitor)' has no len"
         r"|actions given, but there are \d+ env|number of environments must be"
         r"|same number of environments|must be vectorized|num_envs ?[>=]+ ?1"
         r"|'\w*(?:Env|TimeLimit|Monitor|OrderEnforcing)' object is not (?:callable|iterable)"
@@ -230,7 +232,8 @@ CONVENTION_RULES = [
         frames=r"(?:vec_env|vector_env|venvs|env/worker/\w+)\.py in (?:__init__|<listcomp>).*$",
     ),
     Rule(
-        r"(?:Missing|install) shimmy|not (?:a Gymnasium|an OpenAI Gym\w*) (?:env|space)"
+        r"provided an OpenAI Gym env"
+        r"|(?:Missing|install) shimmy|not (?:a Gymnasium|an OpenAI Gym\w*) (?:env|space)"
         r"|must inherit from (?:the )?gym\w*\.Env|Gym is incompatible with Gymnasium"
         r"|Expected env to be a gym|Env must be (?:of )?one of the following supported types"
         r"|(?:actual (?:type|class):|type|got) <class 'gym(?:nasium)?\.spaces\.(?:box|discrete"

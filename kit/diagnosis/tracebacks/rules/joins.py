@@ -53,7 +53,9 @@ def _weigh_elementwise(facts: Facts) -> Iterator[Clue]:
         why = "They look like one layer's weights, for two different numbers of inputs."
         yield Clue("checkpoint-space-mismatch", 0.55, why)
     elif facts.near(_LOSS):
-        yield Clue("silent-broadcast", 0.55, "Unequal shapes met in a loss.")
+        yield from clues(
+            "Unequal shapes met in a loss.", {"silent-broadcast": 0.55, "reward-not-scalar": 0.38}
+        )
     elif high >= _BATCH_LIKE and high % 16 == 0 and (low < 16 or high % low == 0):
         yield from clues(
             f"{high} looks like a batch size, lined up against another axis by broadcasting.",
@@ -125,7 +127,7 @@ JOIN_RULES = [
     ),
     Rule(
         r"forward\(\) (?:missing \d required positional arguments?: '(?:a|u|act\w*)'"
-        r"|got an unexpected keyword argument 'act)",
+        r"|got an unexpected keyword argument 'act)|Critic ...does not have enough inputs",
         means("The critic and its caller disagree on the action.", {"critic-action-concat": 0.7}),
     ),
     Rule(

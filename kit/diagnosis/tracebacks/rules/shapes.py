@@ -363,6 +363,7 @@ SHAPE_RULES = [
     ),
     Rule(
         r"Input \d of layer \S{1,60} is incompatible|Error when checking (?:model )?input"
+        r"|Data cardinality is ambiguous"
         r"|Invalid input shape for input|last dimension of the inputs to (?:a )?Dense",
         means(
             "A Keras layer got another shape than it was built for.",
@@ -385,6 +386,7 @@ SHAPE_RULES = [
     Rule(
         r"setting an array element with a sequence|expected sequence of length \d+ at dim"
         r"|inhomogeneous (?:shape|part)|ndarray from ragged nested|stack expects each tensor"
+        r"|tensors with different shapes"
         r"|all input arrays must have the same shape|Shapes of all inputs must match"
         r"|(?:TypeError|ValueError): not a sequence",
         _weigh_ragged,

@@ -202,7 +202,7 @@ SPACE_RULES = [
     ),
     Rule(
         r"Only 1D observation spaces|vector-only observations|has an unconventional shape"
-        r"|obs\w*(?: space)? (?:must|should) be (?:1-?D|one-dim|flat)",
+        r"|obs\w*(?: space)? (?:must|should) be (?:a )?(?:1-?D|one-dim|flat)",
         means("The library takes flat observations only.", {"obs-not-flat": 0.8}),
     ),
     Rule(
@@ -220,7 +220,7 @@ SPACE_RULES = [
         r"|should specify at least one CNN keys|observation space to be gym\w*\.spaces\.Dict"
         r"|goal.conditioned env|KeyError: '(?:achieved_goal|desired_goal|action_mask|observation"
         r"|obs_flat|policy|critic)'|DQN expects a model"
-        r"|(?:Actor|Critic) .{0,200}(?:invalid shape|does not have (?:the right|enough))"
+        r"|(?:Actor|Critic) .{0,200}(?:invalid shape|does not have the right)"
         r"|Expected output shape of|key \S{1,60} not found in TensorDict"
         r"|Some tensors that are necessary for the module call",
         means(

@@ -169,7 +169,7 @@ TENSOR_RULES = [
     ),
     Rule(
         r"mat1 and mat2 must have the same dtype|Cannot convert a MPS Tensor to float64"
-        r"|(?:addmm|conv|mean|linear)\w*\W{0,3} not implemented for '(?:Long|Byte|Int|Char)"
+        r"|(?:addmm|conv|mean|linear|softmax)\w*\W{0,3} not implemented for '(?:Long|Byte|Int|Char)"
         r"|can.?t convert np\.ndarray of type numpy\.u?int|Can only calculate the mean of floating",
         means(
             "The network got data of a dtype that it does not work in.",
@@ -268,6 +268,7 @@ TENSOR_RULES = [
         r"|probability tensor contains either|probabilities contain NaN"
         r"|invalid multinomial distribution|normal expects (?:all elements of )?std"
         r"|found (?:nan|inf) in|Tensor had (?:NaN|Inf) values|Nan in summary histogram"
+        r"|MultinomialKernel|probabilities are not non-negative|Physics state is invalid"
         r"|cannot take in a nan action|Nan, Inf or huge value in|is a NaN value"
         r"|reward is an inf value|autodetected range of \[nan|returned nan values in its"
         r"|NaNs? (?:detected|encountered|found|values? in)"

@@ -15,6 +15,15 @@ def _complaint(subject: str, aspect: str) -> str:
     return r"\A" + "".join(near_start)
 
 
+def _demand(topic: str, about: str, code: str) -> Rule:
+    """Match a message that names a topic, and demands or refuses something."""
+    words = r"must|should|only|requires?|expect|takes|needs?|cannot|not (?:support|compatible|of)"
+    return Rule(
+        rf"\A(?=.{{0,250}}?(?:{topic}))(?=.{{0,250}}?\b(?:{words}))(?!.{{0,250}}?(?:render|video))",
+        means(f"The message makes a demand about {about}.", {code: 0.4}),
+    )
+
+
 VAGUE_RULES = [
     Rule(
         _complaint(r"actions?(?![a-z])", _SIZE),
@@ -77,6 +86,14 @@ VAGUE_RULES = [
         ),
         generic=True,
     ),
+    _demand(r"pettingzoo|ParallelEnv|AECEnv|multi.?agent", "agents", "multi-agent-as-single"),
+    _demand(r"VecEnv|vectori[sz]ed env|vector env|eval env", "vector envs", "vec-env-api"),
+    _demand(r"reset\W.{0,80}\b(?:seed|options)\b", "how `reset` is called", "old-gym-api"),
+    _demand(r"(?:terminated|truncated).{0,60}bool", "an episode's end", "done-not-bool"),
+    _demand(r"(?:MultiInput|Cnn|Mlp)Policy", "the policy's class", "policy-space-mismatch"),
+    _demand(r"lstm|recurrent (?:model|polic|net)", "a recurrent model", "recurrent-state-shape"),
+    _demand(r"single action|continuous action", "the kind of action", "action-space-unsupported"),
+    _demand(r"preprocessing_combiner", "an observation with parts", "dict-obs-unsupported"),
     Rule(
         r"'(?:int|float)' object is not (?:subscriptable|iterable)|type '(?:int|float)' has no len"
         r"|non-iterable (?:int|float)|list indices must be integers or slices, not (?:list|tuple)"
@@ -113,6 +130,14 @@ VAGUE_RULES = [
         frames=r"(?:obs\w*\[|observation_space).*$",
     ),
     Rule(
+        r"'(?:Box|Dict|Tuple|(?:Multi)?Discrete)' object cannot be interpreted as an integer",
+        means(
+            "A space was used where its size belongs.",
+            {"policy-space-mismatch": 0.4, "action-space-unsupported": 0.35}
+            | {"dict-obs-unsupported": 0.3},
+        ),
+    ),
+    Rule(
         r"list indices must be integers or slices, not str|'list' object has no attribute 'get'",
         means(
             "A list was used as a dict, as the `infos` of a vector env are when taken for one "
@@ -132,7 +157,8 @@ VAGUE_RULES = [
     ),
     Rule(
         r"unsupported operand type\(s\) for \+=?: '(?:int|float)' and '(?:list|tuple)'"
-        r"|for \+=: '(?:int|float)' and 'NoneType'|ndarray doesn.t define __round__"
+        r"|for \+=: '(?:int|float)' and 'NoneType'|float\(\) argument must be.{0,40}not 'list'"
+        r"|ndarray doesn.t define __round__"
         r"|format string passed to numpy\.ndarray",
         means(
             "A total, as of an episode's rewards, met something that is not one number.",
