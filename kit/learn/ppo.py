@@ -16,7 +16,7 @@ from kit.learn.noise import Noise
 from kit.learn.optimizer import Adam
 from kit.learn.returns import gae, masked_mean
 from kit.learn.rollouts import Collector, FreshSteps, take_rows
-from kit.nn.kernels import tanh_
+from kit.nn.kernels import large_products, tanh_
 from kit.nn.stacked import MLP, Generators, Linear
 
 
@@ -74,13 +74,15 @@ def learn(envs: Collector, noise: Noise, settings: Settings) -> Iterator[Progres
     while envs.progress < 1:
         remaining = 1 - envs.progress
         steps = settings.store(envs.collect(agent, noise, settings.rollout_length))
-        samples = prepare(agent, steps, settings)
-        seeds, count = samples[0].shape[:2]
-        offsets = torch.arange(seeds, device=envs.device)[:, None] * count
-        for _ in range(settings.epochs):
-            for rows in (noise.permutation(count) + offsets).split(settings.batch_size, 1):
-                batch = [take_rows(column, rows) for column in samples]
-                optimizer.minimize(loss(agent, settings, *batch), remaining)
+        with large_products():
+            samples = prepare(agent, steps, settings)
+            seeds, count = samples[0].shape[:2]
+            offsets = torch.arange(seeds, device=envs.device)[:, None] * count
+            for _ in range(settings.epochs):
+                order = noise.permutation(count) + offsets
+                pieces = [take_rows(each, order).split(settings.batch_size, 1) for each in samples]
+                for batch in zip(*pieces, strict=True):
+                    optimizer.minimize(loss(agent, settings, *batch), remaining)
         yield Progress(agent, [optimizer])
 
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from kit.nn.kernels import NARROW, affine, tanh_
+from kit.nn.kernels import NARROW, affine, large_products, tanh_
 
 
 def value_and_gradients(function, *shapes):
@@ -15,10 +15,22 @@ def value_and_gradients(function, *shapes):
 
 
 @pytest.mark.parametrize("outputs", [1, 2, NARROW, NARROW + 1])
-def test_affine_equals_baddbmm(outputs):
+def test_affine_equals_baddbmm(outputs, monkeypatch):
+    monkeypatch.setattr("kit.nn.kernels._onednn_is_better", lambda: False)
     shapes = (3, 1, outputs), (3, 130, 33), (3, 33, outputs)
     ours, torchs = (value_and_gradients(f, *shapes) for f in (affine, torch.baddbmm))
     torch.testing.assert_close(ours, torchs, atol=1e-4, rtol=1e-4)
+
+
+def test_large_products_keep_float32s_precision_and_torchs_setting():
+    generator = torch.Generator().manual_seed(0)
+    x, weight = (torch.randn(10, rows, 64, generator=generator) for rows in (256, 64))
+    setting = getattr(torch.backends.mkldnn, "matmul", None)
+    before = getattr(setting, "fp32_precision", None)
+    with large_products():
+        product = x @ weight
+    assert (product - x.double() @ weight.double()).abs().max() < 1e-4  # bfloat16 is off by 0.1.
+    assert getattr(setting, "fp32_precision", None) == before
 
 
 def test_tanh_equals_torchs_and_works_in_place():
