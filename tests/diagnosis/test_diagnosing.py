@@ -113,6 +113,13 @@ def test_a_replay_gets_past_an_earlier_error():
     assert np.isnan(replayed(finding, Env())["shown"][0][1])
 
 
+def with_plain_dicts(value):
+    """Gymnasium 0.29 samples OrderedDicts, which print otherwise."""
+    if isinstance(value, dict):
+        return {key: with_plain_dicts(part) for key, part in value.items()}
+    return tuple(map(with_plain_dicts, value)) if type(value) is tuple else value
+
+
 @pytest.mark.parametrize("name", valid.SPACES)
 def test_a_replay_sends_the_very_same_actions(name):
     class Env(valid.AnySpaces):
@@ -121,7 +128,7 @@ def test_a_replay_sends_the_very_same_actions(name):
             self.received = []
 
         def step(self, action):
-            self.received.append(repr(action))
+            self.received.append(repr(with_plain_dicts(action)))
             return np.zeros(1, np.float32), 0, False, False, None if len(self.received) == 9 else {}
 
     env, new = Env(), Env()

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 
@@ -53,6 +54,8 @@ def cast_observation(space: Any, target: Target) -> list[Step]:
     steps = [Step("gymnasium.wrappers.DtypeObservation", {"dtype": np.float32})]
     if Part("observation", space, space).is_pixels:
         steps += [Step("gymnasium.wrappers.RescaleObservation", {"min_obs": 0.0, "max_obs": 1.0})]
+        if gymnasium.__version__.startswith("0."):  # There, rescaling returns float64.
+            steps += steps[:1]
     return steps
 
 

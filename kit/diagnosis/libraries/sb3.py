@@ -111,7 +111,7 @@ ACTION = (
         when=lambda p: p.is_a(MultiBinary) and not isinstance(p.space.n, int),
         found="is {p.space}",
         why="takes a MultiBinary only if it was declared with one number.",
-        error="AssertionError: Multi-dimensional MultiBinary ...",
+        error="AssertionError: Multi-dimensional MultiBinary...",
         expected="MultiBinary({p.size})",
         remedy=remedies.flatten_action,
     ),
