@@ -6,10 +6,11 @@ and neither function changes its argument, so a batch cannot be chopped twice by
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from kit.wrappers.arguments import whole_number
 
 __all__ = ["Rollout", "Sequences", "chop", "unchop"]
 
@@ -107,8 +108,7 @@ def chop(rollout: Rollout, max_length: int) -> Sequences:
             f"chop takes a Rollout, not a {type(rollout).__name__}: "
             "chop(Rollout(features, episode_ids), max_length)."
         )
-    if isinstance(max_length, bool) or not isinstance(max_length, Integral) or max_length < 1:
-        raise ValueError(f"max_length is {max_length!r}; give a whole number, 1 or more.")
+    max_length = whole_number("max_length", max_length, 1)
 
     ids = {name: getattr(rollout, name) for name in _ID_NAMES}
     ids = {name: values for name, values in ids.items() if values is not None}

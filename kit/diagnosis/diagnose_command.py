@@ -7,6 +7,7 @@ import sys
 from kit.diagnosis.diagnosing import check_arguments
 from kit.diagnosis.isolation.parent import START_PATIENCE, diagnose_in_child
 from kit.diagnosis.probing.budget import DEFAULT_SECONDS, Budget
+from kit.diagnosis.rendering import print_anywhere
 
 DEFAULT_TIMEOUT = 12.0
 
@@ -46,8 +47,5 @@ def main(args: argparse.Namespace) -> int:
     except ValueError as error:
         print(f"kit diagnose: {error}", file=sys.stderr)
         return 2
-    # The env's own words may hold characters that this terminal cannot show.
-    encoding = sys.stdout.encoding or "utf-8"
-    text = report.to_json() if args.json else str(report)
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    print_anywhere(report.to_json() if args.json else str(report))
     return 0 if report.passes(strict=args.strict) else 1

@@ -4,7 +4,8 @@ import argparse
 import sys
 
 from kit.diagnosis.explaining import explain
-from kit.diagnosis.tracebacks.reading import MAX_SIZE, UnreadableError, decode
+from kit.diagnosis.rendering import print_anywhere
+from kit.diagnosis.tracebacks.reading import UnreadableError, read_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     """Return 0 if the text was read, with or without findings, and 2 if it was not."""
     try:
-        explanation = explain(decode(_read(args.file)))
+        explanation = explain(_read(args.file))
     except UnreadableError as error:
         print(f"kit explain: {error}", file=sys.stderr)
         return 2
@@ -32,18 +33,15 @@ def main(args: argparse.Namespace) -> int:
             file=sys.stderr,
         )
         return 2
-    text = explanation.to_json() if args.json else str(explanation)
-    encoding = sys.stdout.encoding or "utf-8"  # A Windows console cannot print every character.
-    print(text.encode(encoding, errors="backslashreplace").decode(encoding))
+    print_anywhere(explanation.to_json() if args.json else str(explanation))
     return 0
 
 
-def _read(name: str) -> bytes:
-    """Read one byte more than the limit at most, so that endless input is refused at once."""
+def _read(name: str) -> str:
     if name != "-":
         with open(name, "rb") as file:
-            return file.read(MAX_SIZE + 1)
+            return read_text(file)
     if sys.stdin.isatty():
         end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         print(f"Paste the error, then press {end} on an empty line.", file=sys.stderr)
-    return sys.stdin.buffer.read(MAX_SIZE + 1)
+    return read_text(sys.stdin.buffer)

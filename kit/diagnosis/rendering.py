@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Sequence
 from html import escape
 from typing import Any
@@ -40,6 +41,12 @@ def to_json(findings: Sequence[Finding], **fields: Any) -> str:
     """Return ``{"format": 1, **fields, "findings": [...]}``."""
     rows = [finding.to_dict() for finding in findings]
     return json.dumps({"format": JSON_FORMAT, **fields, "findings": rows}, indent=2)
+
+
+def print_anywhere(text: str) -> None:
+    """Print, spelling out the characters that this terminal cannot show, as on Windows."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _printable(text: str) -> str:

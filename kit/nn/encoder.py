@@ -1,6 +1,5 @@
 """An encoder whose layers are sized from the observation space."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from kit.nn.observations import to_tensor
+from kit.wrappers.nesting import leaves
 
 MIN_IMAGE_SIDE = 8
 MAX_FLOAT_CHANNELS = 4
@@ -41,7 +41,7 @@ class Encoder(nn.Module):
         self._widths = []
         self.parts = nn.ModuleList()
         joined_width = 0
-        for leaf in _leaves(space):
+        for leaf in leaves(space):
             self._widths.append(spaces.flatdim(leaf))
             image = _ImageEncoder(leaf) if _is_image(leaf) else None
             self.parts.append(nn.Identity() if image is None else image)
@@ -79,14 +79,6 @@ class _ImageEncoder(nn.Module):
         if self.channels_last:
             images = images.permute(0, 3, 1, 2)
         return self.layers(images).reshape(*pixels.shape[:-1], self.width)
-
-
-def _leaves(space: spaces.Space) -> Iterator[spaces.Space]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for inner in space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces:
-            yield from _leaves(inner)
-    else:
-        yield space
 
 
 def _is_image(space: spaces.Space) -> bool:

@@ -10,7 +10,7 @@ import gymnasium as gym
 
 from kit.diagnosis.adapting import adapt
 from kit.diagnosis.loading import env_factory, is_env
-from kit.diagnosis.tracebacks.reading import MAX_SIZE, decode
+from kit.diagnosis.tracebacks.reading import read_text
 from kit.envs import mean_return
 from kit.learn.actions import actions_for
 from kit.learn.rollouts import count_features
@@ -28,7 +28,7 @@ def read_traceback(text_or_file: str) -> str:
     name = os.path.expanduser(text_or_file.strip())
     if os.path.isfile(name):
         with open(name, "rb") as file:
-            return decode(file.read(MAX_SIZE + 1))
+            return read_text(file)
     if _LOOKS_LIKE_A_FILE.fullmatch(name):
         raise FileNotFoundError(f"There is no file {name!r}. Correct it, or paste the traceback.")
     return text_or_file
@@ -67,7 +67,7 @@ def trial_run(
         except ValueError as error:
             print(f"No trial run. {error}")
             return None
-        # No more steps than one seed's training, however long the episodes are.
+        # About as many steps as one seed's training, but enough episodes for a mean.
         episodes = min(RANDOM_EPISODES, max(10, steps // max_episode_steps))
         references = {"random": mean_return(env, None, episodes)}
     # Few enough envs that each ends an episode within the last 15% of its steps.

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from kit.diagnosis.findings import Finding, Severity
 from kit.diagnosis.probing.wording import Attribute, Path, describe, shorten, subscripts
+from kit.diagnosis.tracebacks.layers import is_a
 from kit.wrappers.arrays import ARRAY_SPACES, bounds
 
 ONE_OF: Any = getattr(spaces, "OneOf", ())  # New in gymnasium 1.0.
@@ -57,10 +58,7 @@ def has_shape(space: Any, value: Any) -> bool:
 
 
 def is_tensor(value: Any) -> bool:
-    return type(value) is not np.ndarray and any(
-        kind.__name__ == "Tensor" and kind.__module__.partition(".")[0] == "torch"
-        for kind in type(value).__mro__
-    )
+    return type(value) is not np.ndarray and is_a(value, "torch", "Tensor")
 
 
 def _check_array(space: Any, value: Any, path: Path, stacked: bool) -> Iterator[Finding]:

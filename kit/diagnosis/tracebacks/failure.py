@@ -100,16 +100,20 @@ class Failure:
         return "\n".join(frame.words for frame in self.frames)
 
     @cached_property
+    def callers(self) -> list[Frame]:
+        """The frames outside torch and numpy, outermost first."""
+        return [frame for frame in self.frames if not frame.is_numerics]
+
+    @cached_property
     def scene(self) -> str:
         """The innermost frames outside torch and numpy, and the failed layer's path."""
-        callers = [frame.words for frame in self.frames if not frame.is_numerics][-4:]
-        return "\n".join([self.layer.path, *callers] if self.layer else callers)
+        words = [frame.words for frame in self.callers[-4:]]
+        return "\n".join([self.layer.path, *words] if self.layer else words)
 
     @cached_property
     def statement(self) -> str:
         """The source of the innermost such frame, or else its function's name."""
-        callers = [frame for frame in self.frames if not frame.is_numerics]
-        return (callers[-1].source or callers[-1].function) if callers else ""
+        return (self.callers[-1].source or self.callers[-1].function) if self.callers else ""
 
     @cached_property
     def subject(self) -> str:

@@ -99,7 +99,7 @@ def raised_in_env(failure: Failure) -> Iterator[Clue]:
     """Suspect the env itself if its own code raised inside a `step` that another called."""
     if not _ENV_FAULTS.fullmatch(failure.kind):
         return
-    frames = [frame for frame in failure.frames if not frame.is_numerics]
+    frames = failure.callers
     for depth, (caller, frame) in enumerate(zip(frames, frames[1:], strict=False), start=1):
         called_as_env = caller.library or re.search(r"env\w*\.step\(", caller.source)
         if frame.function == "step" and called_as_env and all(f.is_users for f in frames[depth:]):

@@ -118,7 +118,7 @@ _FIRST, _OTHERS = 0.63, 0.33
 
 def place_clues(failure: Failure) -> Iterator[Clue]:
     """Suspect the value that the innermost frame's library code was handling."""
-    callers = [frame for frame in failure.frames if not frame.is_numerics]
+    callers = failure.callers
     if not callers or not callers[-1].library:
         return
     where = f"{callers[-1].path} in {callers[-1].function}"

@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 MAX_SIZE = 10 * 2**20
 
@@ -22,6 +22,11 @@ _NOT_TEXT = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
 
 class UnreadableError(ValueError):
     """The input is empty, binary, too large or a damaged notebook."""
+
+
+def read_text(file: BinaryIO) -> str:
+    """Read one byte more than the limit at most, so that endless input is refused at once."""
+    return decode(file.read(MAX_SIZE + 1))
 
 
 def decode(data: bytes) -> str:

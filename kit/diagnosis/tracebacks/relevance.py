@@ -36,7 +36,7 @@ def is_unrelated(failure: Failure) -> bool:
 
 def shows_other_work(failure: Failure) -> bool:
     """Whether the frames show that a message common in all of Python did not come from RL."""
-    callers = [frame for frame in failure.frames if not frame.is_numerics]
+    callers = failure.callers
     if callers and _OTHER_PACKAGES.search(callers[-1].path):
         return True
     if failure.layer or not any(frame.source for frame in callers):
